@@ -101,6 +101,8 @@ static void on_delivered(void *context, Wire__Piece *piece)
         return;
     const struct client *client = context;
     pins_release(client->options.store, piece->result);
+    if (piece->stored)
+        return;
     Wire__Result result = *piece->result;
     result.out = result.err = NULL;
     result.n_files = result.n_left_files = result.n_copies = 0;

@@ -132,13 +132,13 @@ static void record_member(struct transaction *transaction, const Wire__Member *m
 static void remove_job(struct sql *sql, uint64_t job)
 {
     static const char *const statements[] = {
-        "DELETE FROM job WHERE id = ?",      "DELETE FROM task WHERE job = ?",
-        "DELETE FROM attempt WHERE job = ?", "DELETE FROM outcome WHERE job = ?",
-        "DELETE FROM blob WHERE job = ?",    "DELETE FROM stage WHERE job = ?",
-        "DELETE FROM handoff WHERE job = ?", "DELETE FROM cause WHERE job = ?",
-        "DELETE FROM mishap WHERE job = ?",  "DELETE FROM unprinted WHERE job = ?",
-        "DELETE FROM pack WHERE job = ?",    "DELETE FROM task_key WHERE job = ?",
-        "DELETE FROM evidence WHERE job = ?"};
+        "DELETE FROM job WHERE id = ?",       "DELETE FROM task WHERE job = ?",
+        "DELETE FROM attempt WHERE job = ?",  "DELETE FROM outcome WHERE job = ?",
+        "DELETE FROM blob WHERE job = ?",     "DELETE FROM stage WHERE job = ?",
+        "DELETE FROM handoff WHERE job = ?",  "DELETE FROM cause WHERE job = ?",
+        "DELETE FROM mishap WHERE job = ?",   "DELETE FROM unprinted WHERE job = ?",
+        "DELETE FROM pack WHERE job = ?",     "DELETE FROM task_key WHERE job = ?",
+        "DELETE FROM evidence WHERE job = ?", "DELETE FROM reuse WHERE job = ?"};
     for (uint64_t index = stages_head(sql, job) ? stages_count(sql, job) : 1; index-- > 0;)
         for (size_t i = 0; i < COUNT_OF(statements); i++)
             sql_run(sql, statements[i], SQL_WITH(SQL_INT(stage_id_of(job, index))));
@@ -176,6 +176,9 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         break;
     case WIRE__WRITE__BODY_ENDING:
         answer_ending(transaction, write->ending);
+        break;
+    case WIRE__WRITE__BODY_RESULT_QUERY:
+        result_query_answer(transaction, write->result_query);
         break;
     case WIRE__WRITE__BODY_LOAD:
         deque_push_back(transaction->loaded, recover_tasks(sql, write->load));

@@ -12,6 +12,7 @@ struct job_counts {
     int64_t tasks;
     int64_t done;
     int64_t failed;
+    int64_t reused;
     uint64_t bytes;
 };
 
@@ -40,6 +41,10 @@ void apply_finished_range(struct transaction *transaction, const Wire__Piece *pi
 void apply_finished(struct transaction *transaction);
 /* Gives a task that is not done the number and the files of this one. */
 void apply_replace_task(struct transaction *transaction, uint64_t job, const Wire__Task *task);
+
+/* result_query.c */
+void result_query_remember(struct sql *sql, const Wire__Piece *piece, int64_t outcome);
+void result_query_answer(struct transaction *transaction, const Wire__ResultQuery *query);
 
 /* apply_reopen.c */
 void apply_amendment(struct transaction *transaction, const Wire__Offer *offer);

@@ -21,10 +21,10 @@ struct job_counts *apply_job_counts(struct transaction *transaction, uint64_t jo
     if (job_counts->job)
         sql_run(transaction->sql,
                 "UPDATE job SET tasks = tasks + ?, done = done + ?, failed = failed + ?,"
-                " bytes = bytes + ? WHERE id = ?",
+                " bytes = bytes + ?, reused = reused + ? WHERE id = ?",
                 SQL_WITH(SQL_INT(job_counts->tasks), SQL_INT(job_counts->done),
                          SQL_INT(job_counts->failed), SQL_INT(job_counts->bytes),
-                         SQL_INT(job_counts->job)));
+                         SQL_INT(job_counts->reused), SQL_INT(job_counts->job)));
     *job_counts = (struct job_counts){.job = job};
     return job_counts;
 }
@@ -245,6 +245,7 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
     const bool failed = result_failed(result);
     struct job_counts *job_counts = apply_job_counts(transaction, piece->job);
     *(failed ? &job_counts->failed : &job_counts->done) += range_result_count(result);
+    job_counts->reused += result->cause == WIRE__RESULT__CAUSE__REUSED;
     isolate(transaction, piece->job, result->task, range_result_count(result));
     if (piece->stored && failed && result->n_left_files) {
         apply_evidence(transaction, piece->job, result);
@@ -260,6 +261,7 @@ static void finish_task(struct transaction *transaction, const Wire__Piece *piec
                      SQL_INT(outcome), SQL_INT(piece->job), SQL_INT(result->task),
                      SQL_INT(result->count)));
     failure_index_record(sql, piece->job, result);
+    result_query_remember(sql, piece, outcome);
     if (piece->handoff)
         hand_off(transaction, piece);
     if (piece->halt_cause)

@@ -30,6 +30,7 @@ static const char present_format[] =
     "  owner TEXT NOT NULL DEFAULT ''," /* these two are as in the spec */
     "  confined INTEGER NOT NULL DEFAULT 0,"
     "  former_id INTEGER NOT NULL DEFAULT 0,"
+    "  reused INTEGER NOT NULL DEFAULT 0,"
     "  end_order INTEGER NOT NULL DEFAULT 0);"
     "CREATE INDEX open_job ON job (id) WHERE NOT ended;"
     "CREATE INDEX running_job ON job (id) WHERE running;"
@@ -75,6 +76,10 @@ static const char present_format[] =
     "  halts INTEGER NOT NULL,"
     "  result BLOB NOT NULL);" /* a wire.Result, as in evidence */
     "CREATE INDEX outcome_of_job ON outcome (job);"
+    /* The latest outcome of each fingerprint. */
+    "CREATE TABLE reuse (owner TEXT, fingerprint BLOB, job INTEGER NOT NULL,"
+    "  outcome INTEGER NOT NULL, PRIMARY KEY (owner, fingerprint)) WITHOUT ROWID;"
+    "CREATE INDEX reuse_of_job ON reuse (job);"
     "CREATE TABLE evidence (job INTEGER, task INTEGER, result BLOB NOT NULL,"
     "  PRIMARY KEY (job, task));"
     "CREATE TABLE unprinted (job INTEGER, outcome INTEGER, due INTEGER NOT NULL,"
@@ -139,6 +144,9 @@ static const char *const steps[LEDGER_FORMAT] = {
     "ALTER TABLE attempt ADD COLUMN peak_bytes INTEGER;"
     "ALTER TABLE attempt ADD COLUMN out_end BLOB;"
     "ALTER TABLE attempt ADD COLUMN err_end BLOB;"
+    "CREATE TABLE reuse (owner TEXT, fingerprint BLOB, job INTEGER NOT NULL,"
+    "  outcome INTEGER NOT NULL, PRIMARY KEY (owner, fingerprint)) WITHOUT ROWID;"
+    "CREATE INDEX reuse_of_job ON reuse (job);"
     /* The attempts that run now. */
     "CREATE TABLE live (lease INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL,"
     " node INTEGER NOT NULL, host TEXT NOT NULL, start_unix_us INTEGER NOT NULL);"
@@ -172,6 +180,7 @@ static const char *const steps[LEDGER_FORMAT] = {
     "UPDATE stage SET job = (SELECT id FROM moved WHERE former = stage.job)"
     " WHERE job IN (SELECT former FROM moved);"
     "DROP TABLE moved;"
+    "ALTER TABLE job ADD COLUMN reused INTEGER NOT NULL DEFAULT 0;"
     /* Of two jobs that have ended, the later has the higher number. */
     "ALTER TABLE job ADD COLUMN end_order INTEGER NOT NULL DEFAULT 0;"
     "UPDATE job SET end_order = id WHERE ended AND NOT former_id;"

@@ -7,6 +7,7 @@
 #include "link/certificate.h"
 #include "node/coordinator/compare_runner.h"
 #include "node/coordinator/ledger_writer.h"
+#include "node/coordinator/reuse_check.h"
 #include "node/net/local_socket.h"
 #include "node/net/peers.h"
 #include "node/voter_log.h"
@@ -225,7 +226,7 @@ void node_peek(struct node *node, const Wire__Peek *peek)
 
 static void on_loaded(void *context, const Wire__Loaded *tasks)
 {
-    node_step(context, &(struct event){EVENT_LOADED, .loaded = tasks});
+    reuse_check_pass(context, tasks);
 }
 
 static void on_committed(void *context, uint64_t writes)

@@ -85,7 +85,7 @@ NEVER_NULL struct fetch *blob_transfer_fetch(struct blob_transfer *blob_transfer
 NEVER_NULL struct fetch *blob_transfer_fetch_list(struct blob_transfer *blob_transfer,
                                                   uint64_t peer, struct deque *blobs, bool patient,
                                                   blob_transfer_done *done, void *context);
-/* Straight after either: the node that made the blobs. */
+/* Straight after either: the node that made those of the blobs that name no origin. */
 void blob_transfer_suggest(struct fetch *fetch, uint64_t origin);
 /* Straight after either, for a caller that fetches again if a blob proves absent when it is used:
  * the files that the store has are not looked at. */

@@ -1,5 +1,6 @@
 #include "store/export.h"
 
+#include "base/file.h"
 #include "store/catalog.h"
 #include "store/task_copy.h"
 
@@ -60,11 +61,30 @@ struct export
     const struct export_target *target;
 };
 
-enum method { METHOD_REFLINK, METHOD_COPY };
+enum method { METHOD_REFLINK, METHOD_COPY, METHOD_SHARED };
+
+/* It is the task's own file that is hashed, so the user's may change at any moment. */
+static bool copy_shared(const struct export *export, int to_fd)
+{
+    const struct blob *blob = export->blob;
+    int fd = open(export->target->shared_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+    struct blob got;
+    bool copied = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                  (uint64_t)status.st_size == blob->size;
+    if (copied && export_is_large(blob->size) && ioctl(to_fd, FICLONE, fd) == 0)
+        copied = blob_of_path(export->target->task_path, &got) && blob_equal(&got, blob);
+    else if (copied)
+        copied = copy_checked(fd, blob, to_fd);
+    file_close(&fd);
+    return copied;
+}
 
 static bool copy_blob(const struct export *export, enum method method, int to_fd)
 {
     const struct blob *blob = export->blob;
+    if (method == METHOD_SHARED)
+        return copy_shared(export, to_fd);
     struct catalog_reading reading;
     if (!catalog_start_reading(export->store, blob, false, &reading))
         return false;
@@ -154,7 +174,9 @@ bool export_file(struct store *store, const struct blob *blob, const struct expo
     }
     if (is_large)
         catalog_make_room(store, 0);
-    if (!write_file(&export, METHOD_COPY, target->name))
+    const bool is_shared = target->shared_path && !catalog_holds(store, AREA_WHOLE, blob) &&
+                           write_file(&export, METHOD_SHARED, target->name);
+    if (!is_shared && !write_file(&export, METHOD_COPY, target->name))
         return false;
     if (target->copies)
         task_copy_note_copy(store, blob, target);

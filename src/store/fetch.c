@@ -17,6 +17,7 @@ struct fetch {
     blob_transfer_done *done; /* NULL once called */
     void *context;
     struct blob *blobs; /* pinned */
+    uint64_t *origins;  /* for each of those, or 0 */
     size_t blob_count;
     size_t started_count;
     struct pull_failure *failure;
@@ -104,6 +105,7 @@ static void start_pulls(struct fetch *fetch)
         while (fetch->waiters[slot].pull)
             slot++;
         fetch->waiting_count++;
+        fetch->waiters[slot].origin = fetch->origins[blob - fetch->blobs];
         pull_join(fetch->blob_transfer, blob, &fetch->waiters[slot]);
     }
 }
@@ -171,6 +173,7 @@ static struct fetch *create(struct blob_transfer *blob_transfer, uint64_t peer, 
     fetch->done = done;
     fetch->context = context;
     fetch->blobs = alloc_zeroed(count + 1, sizeof *fetch->blobs);
+    fetch->origins = alloc_zeroed(count + 1, sizeof *fetch->origins);
     fetch->waiter_count = waiter_count;
     for (size_t i = 0; i < waiter_count; i++)
         fetch->waiters[i] =
@@ -182,6 +185,7 @@ static struct fetch *create(struct blob_transfer *blob_transfer, uint64_t peer, 
 
 static void add_blob(struct fetch *fetch, const Wire__Blob *wire)
 {
+    fetch->origins[fetch->blob_count] = wire ? wire->origin : 0;
     if (blob_from_wire(&fetch->blobs[fetch->blob_count], wire))
         store_pin(fetch->blob_transfer->store, &fetch->blobs[fetch->blob_count++]);
     else
@@ -214,8 +218,8 @@ struct fetch *blob_transfer_fetch_list(struct blob_transfer *blob_transfer, uint
 
 void blob_transfer_suggest(struct fetch *fetch, uint64_t origin)
 {
-    for (size_t i = 0; i < fetch->waiter_count; i++)
-        fetch->waiters[i].origin = origin;
+    for (size_t i = 0; i < fetch->blob_count; i++)
+        fetch->origins[i] = fetch->origins[i] ? fetch->origins[i] : origin;
 }
 
 void blob_transfer_assume_unchanged(struct fetch *fetch)
@@ -246,6 +250,7 @@ void blob_transfer_release(struct fetch *fetch)
     TAILQ_REMOVE(&fetch->blob_transfer->fetches, fetch, link);
     for (size_t i = 0; i < fetch->blob_count; i++)
         store_unpin(fetch->blob_transfer->store, &fetch->blobs[i]);
+    free(fetch->origins);
     free(fetch->blobs);
     free(fetch->failure);
     free(fetch);

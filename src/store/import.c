@@ -208,6 +208,12 @@ bool import_file(struct store *store, const struct import_source *source, enum s
     return ok;
 }
 
+void store_refer(struct store *store, const struct blob *blob, const char *path)
+{
+    store_pin(store, blob);
+    catalog_refer(store, blob, path);
+}
+
 bool store_add(struct store *store, const char *path, enum store_method method, struct blob *blob,
                struct error *error)
 {

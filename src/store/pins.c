@@ -46,6 +46,13 @@ void pins_release(struct store *store, const Wire__Result *result)
     visit(store, list_of(result), store_unpin);
 }
 
+void pins_hold_task(struct store *store, const Wire__Task *task)
+{
+    struct deque blobs = {0};
+    blobs_of_task(task, &blobs);
+    visit(store, blobs, store_pin);
+}
+
 void pins_release_task(struct store *store, const Wire__Task *task)
 {
     struct deque blobs = {0};

@@ -12,4 +12,5 @@ bool pins_take(struct store *store, const Wire__Result *result);
 void pins_hold(struct store *store, const Wire__Result *result);
 /* store may be NULL if the result has no blobs. */
 void pins_release(struct store *store, const Wire__Result *result);
+void pins_hold_task(struct store *store, const Wire__Task *task);
 void pins_release_task(struct store *store, const Wire__Task *task);

@@ -18,6 +18,7 @@ enum tree_source {
     TREE_INPUT,           /* follows links, and copies into the store */
     TREE_INPUT_REFERENCE, /* follows links, and copies nothing */
     TREE_RETURNED,        /* refuses links, ".." and absolute names */
+    TREE_TAKEN,           /* the same, and moves large files out of a task's own directory */
 };
 
 enum tree_target {
@@ -57,3 +58,8 @@ bool tree_is_reused(Wire__File *const *files, size_t count);
  * ESTALE if a blob is absent or has changed. */
 bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
                  enum tree_target target, struct error *error);
+/* The same, for a task's own directory. A blob that the store lacks is taken from the file of the
+ * same name in shared_directory, if that has the right hash. */
+bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t count,
+                        const char *directory, const char *shared_directory,
+                        enum tree_target target, struct error *error);

@@ -1,6 +1,7 @@
 /* Walks files and directories into a tree, and adds their contents to the store. */
 #include "base/deque.h"
 #include "store/catalog.h"
+#include "store/export.h"
 #include "store/import.h"
 #include "store/name.h"
 #include "store/tree.h"
@@ -29,6 +30,7 @@ struct packing {
     const char *base;
     int base_fd;
     enum tree_source source;
+    bool takes_files;
     struct tree *tree;
     struct deque folders; /* all that were found, to be listed in turn */
     struct error *error;
@@ -68,6 +70,14 @@ static void append(struct tree *tree, const char *name, mode_t mode, const struc
     tree->files[tree->count++] = proto_copy(&file);
 }
 
+/* Nothing else may be able to write to a file that becomes the store's own. */
+static bool may_take(const struct packing *packing, const struct import_source *source)
+{
+    return packing->takes_files && export_is_large((uint64_t)source->status.st_size) &&
+           source->status.st_nlink == 1 && !store_file_has_writer(source->fd) &&
+           fchmod(source->fd, 0600) == 0;
+}
+
 static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
                      const struct folder *place)
 {
@@ -87,9 +97,10 @@ static bool add_file(struct packing *packing, int parent_fd, const char *leaf,
                                                 [TREE_RETURNED] = STORE_COPY_ONCE};
     char *path = join(packing->base, place->typed);
     struct import_source source = {.fd = fd, .path = path, .real_path = place->real_path};
-    const bool ok =
-        (fstat(fd, &source.status) == 0 || refuse(packing, place->typed, NULL)) &&
-        import_file(packing->store, &source, methods[packing->source], &blob, packing->error);
+    const bool ok = (fstat(fd, &source.status) == 0 || refuse(packing, place->typed, NULL)) &&
+                    import_file(packing->store, &source,
+                                may_take(packing, &source) ? STORE_MOVE : methods[packing->source],
+                                &blob, packing->error);
     if (ok)
         append(packing->tree, place->staged, source.status.st_mode, &blob);
     free(path);
@@ -236,8 +247,14 @@ bool tree_pack(struct store *store, const char *base, const char *name, enum tre
 {
     if (!name[0])
         return name_check(name, error);
-    struct packing packing = {
-        .store = store, .base = base, .source = source, .tree = tree, .error = error};
+    const bool takes_files = source == TREE_TAKEN;
+    source = takes_files ? TREE_RETURNED : source;
+    struct packing packing = {.store = store,
+                              .base = base,
+                              .source = source,
+                              .takes_files = takes_files,
+                              .tree = tree,
+                              .error = error};
     packing.base_fd = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (packing.base_fd < 0)
         return fail_errno(error, "cannot open %s", base);

@@ -16,6 +16,7 @@ enum { MANY_FILES = 128 };
 struct unpacking {
     struct store *store;
     const char *directory;
+    const char *shared_directory; /* or NULL */
     enum tree_target target;
     int base_fd;
     char *folder; /* where the last entry went, which is mostly where the next goes */
@@ -99,9 +100,12 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
     store_pin(unpacking->store, &blob);
     char *task_path =
         unpacking->target != TREE_USER ? name_join(unpacking->directory, file->name) : NULL;
-    const struct export_target target = {unpacking->folder_fd, leaf, mode, task_path,
-                                         unpacking->copies};
+    char *shared_path =
+        unpacking->shared_directory ? name_join(unpacking->shared_directory, file->name) : NULL;
+    const struct export_target target = {unpacking->folder_fd, leaf,       mode, task_path,
+                                         unpacking->copies,    shared_path};
     const bool ok = export_file(unpacking->store, &blob, &target) || refuse(unpacking, file->name);
+    free(shared_path);
     free(task_path);
     store_unpin(unpacking->store, &blob);
     return ok;
@@ -127,8 +131,9 @@ bool tree_is_reused(Wire__File *const *files, size_t count)
     return reused;
 }
 
-bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
-                 enum tree_target target, struct error *error)
+bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t count,
+                        const char *directory, const char *shared_directory,
+                        enum tree_target target, struct error *error)
 {
     if (count > TREE_MAX_ENTRIES)
         return fail(error, "a task has at most %d files, not %zu", TREE_MAX_ENTRIES, count);
@@ -137,8 +142,11 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
             return false;
     if (!make_base(directory, target))
         return fail_errno(error, "cannot make %s", directory);
-    struct unpacking unpacking = {
-        .store = store, .directory = directory, .target = target, .error = error};
+    struct unpacking unpacking = {.store = store,
+                                  .directory = directory,
+                                  .shared_directory = shared_directory,
+                                  .target = target,
+                                  .error = error};
     unpacking.base_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (unpacking.base_fd < 0)
         return fail_errno(error, "cannot open %s", directory);
@@ -154,4 +162,10 @@ bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, co
     file_close(&unpacking.base_fd);
     task_copy_hand_over(store, directory, &copies);
     return ok;
+}
+
+bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
+                 enum tree_target target, struct error *error)
+{
+    return tree_unpack_shared(store, files, count, directory, NULL, target, error);
 }

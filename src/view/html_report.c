@@ -80,8 +80,12 @@ static void add_tiles(struct html_report *report)
     const Wire__JobView *job = report->job;
     const struct profile *profile = &report->profile;
     html_add(&report->page, "<div class='tiles wide'>");
-    add_tile(report, "Tasks done", COUNT(job->done), "of", COUNT(job->total));
     struct buffer note = {0};
+    if (job->reused)
+        buffer_format(&note, "with %s reused; ", COUNT(job->reused));
+    buffer_add_text(&note, "of");
+    add_tile(report, "Tasks done", COUNT(job->done), note.data, COUNT(job->total));
+    buffer_clear(&note);
     if (job->cancelled)
         buffer_format(&note, "with %s cancelled; ", COUNT(job->cancelled));
     if (job->blocked)

@@ -37,6 +37,7 @@ json_t *job_row_json(const Wire__JobView *view)
     json_object_set_new(job, "owner", sanitize_json(view->owner));
     json_object_set_new(job, "foreign", json_boolean(view->foreign));
     json_object_set_new(job, "hidden", json_boolean(view->hidden));
+    json_object_set_new(job, "reused", json_integer((json_int_t)view->reused));
     json_object_update_new(job, progress_json(view));
     return job;
 }

@@ -58,7 +58,8 @@ static void add_csv_text(struct table *table, const char *text)
 /* The released words, which are fewer than those of `muster tasks`. */
 static const char *state_of(const Wire__AttemptView *attempt)
 {
-    if (attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE)
+    if (attempt->state == WIRE__ATTEMPT_VIEW__STATE__DONE ||
+        attempt->state == WIRE__ATTEMPT_VIEW__STATE__REUSED)
         return "done";
     return attempt->state == WIRE__ATTEMPT_VIEW__STATE__FAILED ||
                    attempt->state == WIRE__ATTEMPT_VIEW__STATE__BLOCKED

@@ -18,6 +18,7 @@ static const char *const state_names[] = {[WIRE__ATTEMPT_VIEW__STATE__WAITING] =
                                           [WIRE__ATTEMPT_VIEW__STATE__FAILED] = "failed",
                                           [WIRE__ATTEMPT_VIEW__STATE__CANCELLED] = "cancelled",
                                           [WIRE__ATTEMPT_VIEW__STATE__BLOCKED] = "blocked",
+                                          [WIRE__ATTEMPT_VIEW__STATE__REUSED] = "reused",
                                           [WIRE__ATTEMPT_VIEW__STATE__SUPERSEDED] = "retried"};
 
 const char *task_row_state(const Wire__AttemptView *attempt)
@@ -35,10 +36,11 @@ bool task_row_parse_states(const char *text, uint32_t *states, struct error *err
                (strncmp(text, state_names[state], size) != 0 || state_names[state][size]))
             state++;
         if (state == COUNT_OF(state_names) || state == WIRE__ATTEMPT_VIEW__STATE__SUPERSEDED)
-            return fail(error,
-                        "there is no state '%.*s'; a task is waiting, running, done, failed, "
-                        "cancelled or blocked",
-                        (int)size, text);
+            return fail(
+                error,
+                "there is no state '%.*s'; a task is waiting, running, done, reused, failed, "
+                "cancelled or blocked",
+                (int)size, text);
         *states |= 1U << state;
         text += size;
     } while (*text++);

@@ -21,6 +21,7 @@ function jobFacts(job) {
     job.running > 0 && h("span", {}, `${count(job.running)} running`),
     job.rate > 0 && h("span", {}, job.rate < 1 ? `${pace(job.rate * 60)}/min` : `${pace(job.rate)}/s`),
     failed > 0 && h("span.bad", {}, `${count(failed)} failed`),
+    job.reused > 0 && h("span", {}, `${count(job.reused)} reused`),
     job.cancelled > 0 && h("span", {}, `${count(job.cancelled)} cancelled`),
     job.blocked > 0 && h("span.warn", {}, `${count(job.blocked)} blocked`),
     job.disputes > 0 && h("span.c2", {}, counted(job.disputes, "dispute")),

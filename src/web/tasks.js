@@ -1,6 +1,6 @@
 // Draws the chosen job's list of tasks, and one task with its attempts and its output.
 
-const TASK_STATES = ["running", "waiting", "done", "failed", "cancelled", "blocked"];
+const TASK_STATES = ["running", "waiting", "done", "failed", "cancelled", "blocked", "reused"];
 
 /** @type {ListFeed<Attempt>} */
 const taskListFeed = new ListFeed("/tasks");
@@ -88,7 +88,7 @@ function drawTask(place, job) {
     h("a.button", { href: `#${job.id}` }, "← Tasks"),
     h("div.row.head", { "data-key": target },
       task && pill(task.state), h("h2.grow.name", {}, `T${name.slice(1)}`),
-      task && task.state !== "done" && actionButton(isPending ? "cancel" : "retry", target, `${name} of job #${job.id}`)),
+      task && task.state !== "done" && task.state !== "reused" && actionButton(isPending ? "cancel" : "retry", target, `${name} of job #${job.id}`)),
     taskFeed.error && h("p.reason.bad", { role: "alert" }, taskFeed.error),
     ...(task ? [
       h("p", {}, h("code", {}, task.args)),

@@ -6,7 +6,7 @@
  *   running: number, rate: number, estimate_s: number | null}} Progress
  * @typedef {Progress & {id: number, name: string, command: string, directory: string,
  *   started: number, ended: boolean, trouble: string, disputes: number, blocked: number,
- *   cancelled: number, priority: number, max_running: number, hopeless: boolean,
+ *   cancelled: number, reused: number, priority: number, max_running: number, hopeless: boolean,
  *   owner: string, foreign: boolean, hidden: boolean,
  *   reasons: string[], stages: (Progress & {name: string})[]}} Job
  * @typedef {{name: string, branches: string, state: string, reason: string, account: string,

@@ -1,5 +1,6 @@
 #include "wire/blobs.h"
 
+#include "wire/flow.h"
 #include "wire/result.h"
 
 static void add(Wire__Blob *blob, struct deque *blobs)
@@ -25,6 +26,21 @@ void blobs_of_task(const Wire__Task *task, struct deque *blobs)
 {
     add_files(task->files, task->n_files, blobs);
     add(task->input_blob, blobs);
+    const Wire__Flow *flow = flow_of(task);
+    for (size_t i = 0; flow && i < flow->n_inputs; i++)
+        if (!flow->inputs[i]->task && flow->inputs[i]->value)
+            add(flow->inputs[i]->value->blob, blobs);
+}
+
+void blobs_of_inputs(const Wire__Task *task, struct deque *blobs)
+{
+    add_files(task->files, task->n_files, blobs);
+    add(task->input_blob, blobs);
+    for (size_t i = 0; i < flow_count_inputs(task); i++) {
+        const Wire__Input *input = task->spec->flow->inputs[i];
+        add(input->value ? input->value->blob : NULL, blobs);
+        add_files(input->files, input->n_files, blobs);
+    }
 }
 
 void blobs_of_result(const Wire__Result *result, struct deque *blobs)

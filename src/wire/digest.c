@@ -1,6 +1,7 @@
 #include "wire/digest.h"
 
 #include "base/hash.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 
 #include <string.h>
@@ -13,6 +14,33 @@ static uint64_t add_bytes(uint64_t digest, ProtobufCBinaryData bytes)
 static uint64_t add_blob(uint64_t digest, const Wire__Blob *blob)
 {
     return add_bytes(digest, blob ? blob->hash : (ProtobufCBinaryData){0});
+}
+
+static uint64_t add_words(uint64_t digest, char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        digest = hash_add(digest, words[i], strlen(words[i]) + 1);
+    return digest;
+}
+
+static uint64_t add_files(uint64_t digest, Wire__File *const *files, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        digest = add_blob(hash_add(digest + files[i]->mode, files[i]->name, strlen(files[i]->name)),
+                          files[i]->blob);
+    return digest;
+}
+
+static uint64_t add_flow(uint64_t digest, const Wire__Flow *flow)
+{
+    for (size_t i = 0; i < flow->n_inputs; i++) {
+        const Wire__Input *input = flow->inputs[i];
+        digest = add_files(digest, input->files, input->n_files);
+        if (input->value)
+            digest = add_blob(add_bytes(digest, input->value->data), input->value->blob);
+    }
+    digest = add_words(add_bytes(digest, flow->recipe), flow->variables, flow->n_variables);
+    return add_words(digest, flow->outputs, flow->n_outputs);
 }
 
 uint64_t digest_of_job(const Wire__Job *spec)
@@ -29,12 +57,8 @@ uint64_t digest_of_task(uint64_t job_digest, const Wire__Task *task)
     uint64_t digest = add_bytes(hash_mix(job_digest + task->seq), task->args);
     digest = add_blob(add_bytes(digest, task->input_data), task->input_blob);
     digest = hash_mix(digest + task->count);
-    for (size_t i = 0; task->spec && i < task->spec->n_command; i++)
-        digest = hash_add(digest, task->spec->command[i], strlen(task->spec->command[i]) + 1);
-    for (size_t i = 0; i < task->n_files; i++) {
-        const Wire__File *file = task->files[i];
-        digest =
-            add_blob(hash_add(digest + file->mode, file->name, strlen(file->name)), file->blob);
-    }
-    return digest | 1;
+    if (task->spec)
+        digest = add_words(digest, task->spec->command, task->spec->n_command);
+    digest = add_files(digest, task->files, task->n_files);
+    return (flow_of(task) ? add_flow(digest, flow_of(task)) : digest) | 1;
 }

@@ -105,6 +105,8 @@ struct fingerprint fingerprint_of(const Wire__Job *job, const Wire__Task *task)
     Wire__File **files = flow_list_files(task, &count);
     add_files(&text, files, count);
     free(files);
+    add_bytes(&text, task->input_data);
+    add_blob(&text, task->input_blob);
     for (size_t i = 0; i < flow->n_inputs; i++) {
         const Wire__Input *input = flow->inputs[i];
         if (!input->value || (flow->recipe.len && !input->task))

@@ -1,6 +1,7 @@
 #include "wire/validate.h"
 
 #include "base/units.h"
+#include "wire/flow.h"
 #include "wire/lock_request.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
@@ -121,6 +122,8 @@ static bool validate_submit(const Wire__Submit *submit, struct error *error)
     return true;
 }
 
+static bool validate_output(const Wire__Output *output, bool may_be_blob, struct error *error);
+
 static bool validate_tasks(Wire__Task *const *tasks, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -134,6 +137,9 @@ static bool validate_tasks(Wire__Task *const *tasks, size_t count, struct error 
         if (tasks[i]->input_data.len > VALIDATE_MAX_INLINE_BYTES)
             return fail(error, "a task's input passes %d bytes, and is no blob",
                         VALIDATE_MAX_INLINE_BYTES);
+        for (size_t k = 0; k < flow_count_inputs(tasks[i]); k++)
+            if (!validate_output(flow_of(tasks[i])->inputs[k]->value, true, error))
+                return false;
         if (wire__task__get_packed_size(tasks[i]) > VALIDATE_MAX_TASK_BYTES)
             return fail(error, "a task's arguments and list of files pass %d bytes",
                         VALIDATE_MAX_TASK_BYTES);
@@ -177,6 +183,8 @@ static bool validate_own_result(const Wire__Result *result, struct error *error)
 {
     if (result->n_copies || result->n_voters || result->n_dissenters || result->n_broken_hosts)
         return fail(error, "a worker's result speaks for other nodes");
+    if (result->fingerprint.len || result->cause == WIRE__RESULT__CAUSE__REUSED)
+        return fail(error, "a worker's result says what only the coordinator decides");
     return validate_result(result, error);
 }
 

@@ -1,5 +1,6 @@
 /* `muster add` gives one task to an open job, and prints the task's number. */
 #include "base/console.h"
+#include "cli/add_flow.h"
 #include "cli/command.h"
 #include "cli/job_operand.h"
 #include "client/pool/pool_job.h"
@@ -20,10 +21,11 @@ static const struct flags_help help = {
     .description = "Adds one task to a job from `muster submit --open`, and prints the task's "
                    "number once it is durable. Its words run as they are, and no shell or {} "
                    "expands them. What it does not set, it takes from the job.",
-    .epilogue = "Example:\n"
-                "  job=$(muster submit --open)\n"
-                "  first=$(muster add \"$job\" --mem 2G sort -o sorted.txt words.txt)\n"
-                "  muster add \"$job\" --after \"$first\" uniq -c sorted.txt"};
+    .epilogue =
+        "Example:\n"
+        "  job=$(muster submit --open)\n"
+        "  first=$(muster add \"$job\" --input words --output sorted sort -o sorted words)\n"
+        "  muster add \"$job\" --after \"$first\" --input sorted uniq -c sorted"};
 
 /* The options as they were typed. */
 struct add_options {
@@ -31,6 +33,7 @@ struct add_options {
     const char *cpus, *mem, *gpus, *retries;
     struct words needs;
     bool gives_values;
+    struct add_flow flow;
 };
 
 /* The task, and the memory to which it points. */
@@ -106,24 +109,28 @@ static bool describe(struct addition *addition, const struct add_options *option
             fail(error, "a task's words and predecessors pass %d bytes", VALIDATE_MAX_TASK_BYTES));
 }
 
-static bool add(struct session *session, uint64_t job, const Wire__Task *task, uint64_t *id,
-                struct error *error)
+static bool add(struct session *session, uint64_t job, const Wire__Task *given,
+                const struct add_flow *flow, uint64_t *id, struct error *error)
 {
     /* Only the ledger tells a job that has ended from one that never was. */
     const Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, job);
     session->patient = true;
     Wire__Response *response = session_ask(session, &request, error);
-    const bool added = response && session_add_task(session, job, task, id, error);
+    Wire__Task *task = proto_copy(given);
+    const bool added = response && add_flow_apply(flow, session, job, task, error) &&
+                       session_add_task(session, job, task, id, error);
+    proto_free(task);
     proto_free(response);
     return added;
 }
 
-static int send_task(uint64_t job, const Wire__Task *task)
+static int send_task(uint64_t job, const Wire__Task *task, const struct add_flow *flow)
 {
     struct session session;
     struct error error;
     uint64_t id;
-    const bool added = session_open(&session, &error) && add(&session, job, task, &id, &error);
+    const bool added =
+        session_open(&session, &error) && add(&session, job, task, flow, &id, &error);
     session_close(&session);
     if (added)
         return console_print_format("%" PRIu64 "\n", id);
@@ -139,6 +146,13 @@ int command_add(size_t count, char *const *argv)
         .list = (const struct flag[]){
             {"--after", "ID[,ID]...", "start only once those tasks have succeeded",
              .values = &options.after},
+            {"--input", "NAME", "a file or directory that it reads: an --after task's, or yours",
+             .values = &options.flow.inputs},
+            {"--output", "NAME", "one that it makes; a result that is known is then reused",
+             .values = &options.flow.outputs},
+            {"--stdin", "ID", "give it that task's standard output as input",
+             .values = &options.flow.stdin_tasks},
+            {"--force", NULL, "run it even if its result is known", .given = &options.flow.forces},
             {"--cpus", "N", "the cores that it reserves", .value = &options.cpus},
             {"--mem", "SIZE", "the memory that it reserves", .value = &options.mem},
             {"--gpus", "N", "the GPUs that it reserves", .value = &options.gpus},
@@ -154,12 +168,13 @@ int command_add(size_t count, char *const *argv)
     if (job_operand_parse(&flags, count, argv, &job))
         flags.status =
             describe(&addition, &options, count - flags.taken, argv + flags.taken, &error)
-                ? send_task(job, &addition.task)
+                ? send_task(job, &addition.task, &options.flow)
                 : console_fail(&error);
     options_amounts_free(&addition.needs);
     buffer_free(&addition.after);
     buffer_free(&addition.args);
     words_free(&options.after);
     words_free(&options.needs);
+    add_flow_free(&options.flow);
     return flags.status;
 }

@@ -41,6 +41,7 @@ struct status {
     struct ledger *ledger;
     struct query_job job; /* a pool's has no spec */
     uint64_t blocked;     /* of its failed tasks */
+    uint64_t reused;
     const char *directory;
     const char *state;
     struct buffer command;
@@ -116,6 +117,7 @@ static bool read_status(struct status *status, struct error *error)
         browse_command(&status->ledger->sql, view);
         buffer_add_text(&status->command, view->command);
         status->blocked = view->blocked;
+        status->reused = view->reused;
     }
     proto_free(page);
     const uint64_t open = job->total - job->done - job->failed;
@@ -132,6 +134,7 @@ static void take_job(struct status *status, const Wire__Response *page, const Wi
                               .state = pool_job_state(view),
                               .view = view,
                               .blocked = view->blocked,
+                              .reused = view->reused,
                               .job = counts_of(view)};
     snprintf(status->number, sizeof status->number, "%" PRIu64, view->id);
     buffer_add_text(&status->command, view->command);
@@ -186,7 +189,7 @@ static json_t *as_json(struct status *status)
 {
     const struct query_job *job = &status->job;
     return json_pack(
-        "{so so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI sI}", "id",
+        "{so so so so so so ss sI sI sI sI sI sI sI sI sb so* si sI sI sI}", "id",
         json_of_bytes(status->id), "name", json_of_bytes(name_of(status)), "owner",
         json_of_bytes(owner_of(status)), "command", json_of_bytes(buffer_text(&status->command)),
         "directory", json_of_bytes(status->directory), "ledger", json_of_bytes(status->path),
@@ -198,7 +201,7 @@ static json_t *as_json(struct status *status)
         status->view && status->view->open, "stages", status_stages_json(status->view), "priority",
         status->view ? status->view->priority : 0, "max_running",
         (json_int_t)(status->view ? status->view->max_running : 0), "bytes",
-        (json_int_t)size_of(status));
+        (json_int_t)size_of(status), "reused", (json_int_t)status->reused);
 }
 
 static void add_row(struct status *status, struct buffer *text)
@@ -269,6 +272,10 @@ static void add_details(struct status *status, struct buffer *text)
                   " running, %" PRIu64 " waiting\n",
                   job->total, job->sealed ? "" : " so far", job->done, job->failed, job->running,
                   waiting_of(job));
+    if (status->reused)
+        buffer_format(
+            text, "reused     %" PRIu64 " of the tasks that are done, which did not have to run\n",
+            status->reused);
     if (status->blocked)
         buffer_format(text,
                       "blocked    %" PRIu64

@@ -30,7 +30,7 @@ static const struct flags_help help = {
     .description = "Lists the tasks of a pool's job or a local run, each with its latest attempt. "
                    "Given a task's number, it lists that task's attempts, with the end of what "
                    "each failed one printed.",
-    .epilogue = "A task is waiting, running, done, failed, cancelled or blocked.\n"
+    .epilogue = "A task is waiting, running, done, reused, failed, cancelled or blocked.\n"
                 "Example: muster tasks 12 --state running,failed"};
 
 struct listing {

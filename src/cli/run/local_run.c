@@ -216,13 +216,16 @@ static bool start(struct local_run *local, struct error *error)
                                                .failed = on_node_failure,
                                                .starting = announce,
                                                .reporting = before_report}};
+    const bool keeps_results = plan->submit.spec->keeps_results;
     if (!node_host_prepare(&local->host, plan->tmpdir, true, error) ||
-        (plan->has_hosts && !node_host_open_store(&local->host, NULL, false, STORE_BYTES, error)) ||
+        ((plan->has_hosts || keeps_results) &&
+         !node_host_open_store(&local->host, NULL, false, STORE_BYTES, error)) ||
         !node_host_assemble(&local->host, parts, plan->lock_endpoint, error))
         return false;
     make_client(local);
     if (!node_start(local->host.node, error) ||
-        (local->plan->has_hosts && !start_hosts(local, error)))
+        (plan->has_hosts ? !start_hosts(local, error)
+                         : keeps_results && !plan_stage(plan, local->host.store, error)))
         return false;
     node_set_capacity(local->host.node, local->plan->capacity);
     return client_start(local->client, error);

@@ -13,10 +13,10 @@ enum { WIDE_COLUMNS = 110, OUTPUT_ROWS = 6, MAX_NAME_COLUMNS = 40, SLOT_COLUMNS 
 const char *panes_style_of(const char *state)
 {
     static const char *const styles[][2] = {
-        {"running", STYLE_CYAN},       {"done", STYLE_GREEN},     {"ready", STYLE_GREEN},
-        {"failed", STYLE_RED},         {"halted", STYLE_RED},     {"lost", STYLE_RED},
-        {"quarantined", STYLE_RED},    {"waiting", STYLE_YELLOW}, {"paused", STYLE_YELLOW},
-        {"owner-busy", STYLE_MAGENTA}, {"draining", STYLE_YELLOW}};
+        {"running", STYLE_CYAN},       {"done", STYLE_GREEN},      {"ready", STYLE_GREEN},
+        {"failed", STYLE_RED},         {"halted", STYLE_RED},      {"lost", STYLE_RED},
+        {"quarantined", STYLE_RED},    {"waiting", STYLE_YELLOW},  {"paused", STYLE_YELLOW},
+        {"owner-busy", STYLE_MAGENTA}, {"draining", STYLE_YELLOW}, {"reused", STYLE_GREEN}};
     for (size_t i = 0; i < COUNT_OF(styles); i++)
         if (strcmp(state, styles[i][0]) == 0)
             return styles[i][1];
@@ -118,6 +118,8 @@ static void draw_job(struct screen *screen, const json_t *job, struct pane *pane
 {
     screen_print(screen, STYLE_BOLD, "%-5" PRIu64 " ", sanitize_count_at(job, "id"));
     draw_progress(screen, job);
+    if (sanitize_count_at(job, "reused"))
+        screen_print(screen, STYLE_GREEN, "%" PRIu64 " reused  ", sanitize_count_at(job, "reused"));
     if (json_is_true(json_object_get(job, "foreign")))
         screen_print(screen, STYLE_DIM, "(%s) ", sanitize_text_at(job, "owner"));
     if (*sanitize_text_at(job, "name"))

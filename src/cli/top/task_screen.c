@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 static const char *const states[] = {"",       "running",   "waiting", "done",
-                                     "failed", "cancelled", "blocked"};
+                                     "failed", "cancelled", "blocked", "reused"};
 
 static uint64_t job_of(const struct task_screen *task_screen)
 {

@@ -2,8 +2,10 @@
 
 #include "base/deque.h"
 #include "client/input/block_buffer.h"
+#include "client/input/flow_packer.h"
 #include "client/input/packer.h"
 #include "store/pins.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 
@@ -36,7 +38,7 @@ struct feeder {
     struct deque laden;      /* the loop's own: tasks whose files the coordinator may yet ask for */
     struct packer packer;    /* the thread's own */
     bool makes_ranges;
-    bool is_bare;         /* no task has files or a block, so none needs the packer */
+    bool is_bare;         /* no task needs the packer, for the job's files or for a block */
     struct arena offered; /* the loop's own: it trades places with the other arena */
     uv_timer_t fill_timer;
     /* Under the lock. */
@@ -69,7 +71,13 @@ static uint64_t weight_of(const struct feeder *feeder, const Wire__Task *task)
     uint64_t file_bytes = task->input_blob ? task->input_blob->size : 0;
     for (size_t i = 0; i < task->n_files; i++)
         file_bytes += task->files[i]->blob ? task->files[i]->blob->size : 0;
-    const uint64_t edge_bytes = task->spec ? task->spec->n_after * sizeof(uint64_t) : 0;
+    uint64_t edge_bytes = task->spec ? task->spec->n_after * sizeof(uint64_t) : 0;
+    for (size_t i = 0; i < flow_count_inputs(task); i++) {
+        const Wire__Input *input = task->spec->flow->inputs[i];
+        const Wire__Output *own = input->task ? NULL : input->value;
+        edge_bytes += sizeof(uint64_t) + (own ? own->data.len : 0);
+        file_bytes += own && own->blob ? own->size : 0;
+    }
     return TASK_WEIGHT * (1 + task->n_files) + task->args.len + edge_bytes +
            file_bytes / FILE_BYTES_PER_WEIGHT;
 }
@@ -99,10 +107,38 @@ static Wire__Task task_of(struct feeder *feeder, const struct source_task *item)
     task.attempt = 1;
     task.replaces = item->replaces;
     task.spec = item->spec;
+    task.files = item->files;
+    task.n_files = item->file_count;
     if (item->trouble)
         task.trouble = proto_borrow(item->trouble);
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     return task;
+}
+
+/* A task whose Flow the coordinator would refuse fails alone. */
+static Wire__Task *pack_flow(struct feeder *feeder, const struct source_task *item)
+{
+    const struct feeder_options *options = &feeder->options;
+    const Wire__Job *spec = options->source->job_templates->spec;
+    Wire__Task given = task_of(feeder, item);
+    Wire__Task *task = proto_copy(&given);
+    struct error error;
+    const bool is_packed = options->store && !item->trouble;
+    const char *fault = item->trouble;
+    if (is_packed && !flow_packer_pack(options->store, spec->directory, task, &error))
+        fault = error.text;
+    fault = fault ? fault : flow_find_fault(spec, task, !options->beside_coordinator);
+    if (!fault)
+        return task;
+    if (is_packed)
+        pins_release_task(options->store, task);
+    proto_free(task);
+    Wire__TaskSpec plain = *given.spec;
+    plain.flow = NULL;
+    given.spec = &plain;
+    given.n_files = 0;
+    given.trouble = proto_borrow(fault);
+    return proto_copy(&given);
 }
 
 /* NULL after a failure. */
@@ -168,8 +204,10 @@ static void hand_over(struct feeder *feeder, const struct source_task *item, Wir
     } else {
         finish_range(feeder);
         if (status == FEED_MORE && feeder->is_bare) {
-            const Wire__Task bare = task_of(feeder, item);
+            Wire__Task *packed = task;
+            const Wire__Task bare = packed ? *packed : task_of(feeder, item);
             task = proto_copy_into(&feeder->arena, &bare);
+            proto_free(packed);
         }
     }
     if (task) {
@@ -201,7 +239,9 @@ static void *work(void *context)
         pthread_mutex_unlock(&feeder->thread.lock);
         enum feed_status status = source_next(feeder->options.source, &item, &feeder->error);
         Wire__Task *task = NULL;
-        if (status == FEED_MORE && !feeder->is_bare && !(task = pack_task(feeder, &item)))
+        if (status == FEED_MORE && item.spec && item.spec->flow)
+            task = pack_flow(feeder, &item);
+        else if (status == FEED_MORE && !feeder->is_bare && !(task = pack_task(feeder, &item)))
             status = FEED_FAILED;
         pthread_mutex_lock(&feeder->thread.lock);
         hand_over(feeder, &item, task, status);
@@ -247,7 +287,7 @@ static void offer_tasks(struct feeder *feeder, bool finishes_range)
         deque_push_back(&feeder->milestones, milestone);
     }
     for (size_t i = 0; i < offer.n_tasks && !options->beside_coordinator; i++)
-        if (offer.tasks[i]->n_files || offer.tasks[i]->input_blob)
+        if (offer.tasks[i]->n_files || offer.tasks[i]->input_blob || flow_of(offer.tasks[i]))
             deque_push_back(&feeder->laden, proto_copy(offer.tasks[i]));
     if (offer.n_tasks || offer.seal)
         options->offer(options->context, &offer, skipped);

@@ -61,6 +61,11 @@ struct source_task {
     /* Of a graph. They last until the next call, and either may be NULL. */
     Wire__TaskSpec *spec;
     const char *trouble;
+    /* Of a task with a Flow: files of the job's directory that have been hashed, and are not
+     * pinned.
+     */
+    Wire__File **files;
+    size_t file_count;
 };
 
 void source_init(struct source *source);

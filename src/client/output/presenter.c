@@ -9,6 +9,7 @@
 #include "client/output/unpacker.h"
 #include "host/guardian/capture.h"
 #include "input/template/quote.h"
+#include "wire/flow.h"
 #include "wire/range.h"
 #include "wire/result.h"
 
@@ -249,10 +250,10 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
     record->received_bytes =
         (presenter->verbose ? command.size + 1 : 0) + result->streamed_out_bytes + record->out.size;
 
-    bool written =
-        (!result->n_files || unpacker_unpack(presenter->store, presenter->job_templates,
-                                             &record->values, piece->result, copy, error)) &&
-        write_outputs(presenter, record, error);
+    bool written = (!result->n_files || flow_of(piece->task) ||
+                    unpacker_unpack(presenter->store, presenter->job_templates, &record->values,
+                                    piece->result, copy, error)) &&
+                   write_outputs(presenter, record, error);
     if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
     /* Last, since the log says that the output is out (promise 3). A blocked task gets no line, or

@@ -155,6 +155,9 @@ void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loa
     struct job *job = coordinator_job(coordinator, loaded->job);
     if (job && loaded->ending) {
         predecessors_hear(job, loaded->ending);
+    } else if (job && loaded->result_query) {
+        flow_queue_hear(job, loaded->result_query);
+        dependencies_advance(job);
     } else if (job && loaded->retried) {
         job->retries.awaits_ledger = false;
         (job->spec->graph ? dependencies_retry : task_queue_retried)(job, loaded);
@@ -162,6 +165,7 @@ void coordinator_loaded(struct coordinator *coordinator, const Wire__Loaded *loa
         job_touch(job);
     } else if (job) {
         task_queue_loaded(job, loaded);
+        dependencies_advance(job); /* before a worker's claims on those tasks are judged */
     } else if (map_take(&coordinator->reviving, loaded->job)) {
         if (loaded->revived)
             revive(coordinator, loaded->revived, loaded->reopen);
@@ -228,9 +232,9 @@ static bool stays_touched(const struct coordinator *coordinator, const struct jo
     return job->ballots.list.count || job->probation.job_workers.count ||
            job->unstored.loans.count || job->gang_result.state != GANG_RESULT_WAITING ||
            job->loans.ahead || job->steal_peers.rest_ms || job->dependencies.released.count ||
-           job->steering.must_sweep || (job->readiness.ready && gang_goes_on(job)) ||
-           retry_awaits_commit(coordinator, job) || submitter_is_awaited(job) ||
-           staged_job_is_waiting(job);
+           job->flow_queue.waiting.count || job->steering.must_sweep ||
+           (job->readiness.ready && gang_goes_on(job)) || retry_awaits_commit(coordinator, job) ||
+           submitter_is_awaited(job) || staged_job_is_waiting(job);
 }
 
 /* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it

@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/result_commit.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
+#include "wire/result.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -72,6 +74,19 @@ static bool is_pending(enum task_state state)
     return state == TASK_BLOCKED || state == TASK_READY || state == TASK_RESET;
 }
 
+/* The tasks that it comes after, and then one for each input. That is 0 if the input has none. */
+static size_t count_predecessors(const Wire__Task *task)
+{
+    return task->spec ? task->spec->n_after + flow_count_inputs(task) : 0;
+}
+
+static uint64_t predecessor_at(const Wire__Task *task, size_t index)
+{
+    const Wire__TaskSpec *spec = task->spec;
+    return index < spec->n_after ? spec->after[index]
+                                 : spec->flow->inputs[index - spec->n_after]->task;
+}
+
 static size_t size_of(const struct blocked *blocked)
 {
     return sizeof *blocked + blocked->edge_count * sizeof(struct edge) + blocked->task_bytes;
@@ -87,8 +102,8 @@ static void block(struct dependencies *dependencies, const Wire__Task *task, uin
     struct blocked *blocked = alloc_resize(NULL, size_of(&head), 1);
     *blocked = head;
     wire__task__pack(task, (uint8_t *)(blocked->edges + head.edge_count));
-    for (size_t i = 0; i < task->spec->n_after; i++) {
-        const uint64_t predecessor = task->spec->after[i];
+    for (size_t i = 0; i < count_predecessors(task); i++) {
+        const uint64_t predecessor = predecessor_at(task, i);
         if (!is_pending(state_of(dependencies, predecessor)))
             continue;
         struct edge *edge = &blocked->edges[blocked->unmet++];
@@ -108,11 +123,12 @@ bool dependencies_admit(struct job *job, const Wire__Task *task)
     if (state != TASK_ABSENT && state != TASK_RESET)
         return false;
     struct blocked head = {0};
-    for (size_t i = 0; task->spec && i < task->spec->n_after; i++) {
-        const enum task_state before = state_of(dependencies, task->spec->after[i]);
+    flow_queue_note_task(&job->flow_queue, task);
+    for (size_t i = 0; i < count_predecessors(task); i++) {
+        const enum task_state before = state_of(dependencies, predecessor_at(task, i));
         head.edge_count += is_pending(before);
         head.failed_predecessor =
-            before == TASK_FAILED ? task->spec->after[i] : head.failed_predecessor;
+            before == TASK_FAILED ? predecessor_at(task, i) : head.failed_predecessor;
     }
     const bool ready = !head.edge_count && !head.failed_predecessor;
     if (!ready)
@@ -121,11 +137,14 @@ bool dependencies_admit(struct job *job, const Wire__Task *task)
     return ready;
 }
 
-void dependencies_finish(struct job *job, const Wire__Task *task, bool failed)
+void dependencies_finish(struct job *job, const Wire__Task *task, const Wire__Result *result)
 {
     struct dependencies *dependencies = &job->dependencies;
     if (!job->spec->graph)
         return;
+    const bool failed = result_failed(result);
+    if (!failed)
+        flow_queue_note_result(job, task, result);
     set_state(dependencies, task->id, range_count(task), failed ? TASK_FAILED : TASK_DONE);
     for (uint64_t id = task->id; dependencies->followers.count && id <= range_last_id(task); id++) {
         for (struct edge *edge = map_take(&dependencies->followers, id); edge; edge = edge->next) {
@@ -151,12 +170,9 @@ static int compare_ids(const void *one, const void *other)
     return (first > second) - (first < second);
 }
 
-void dependencies_advance(struct job *job)
+static void pass_released(struct job *job)
 {
     struct dependencies *dependencies = &job->dependencies;
-    /* The ledger may have reset a failure already, and would keep a task blocked behind it. */
-    if (job->retries.awaits_ledger)
-        return;
     deque_sort(&dependencies->released, compare_ids);
     for (struct blocked *blocked; (blocked = deque_pop_front(&dependencies->released));
          free(blocked)) {
@@ -167,18 +183,29 @@ void dependencies_advance(struct job *job)
         dependencies->blocked_bytes -= size_of(blocked);
         set_state(dependencies, task->id, 1, TASK_READY);
         if (!blocked->failed_predecessor) {
-            task_queue_append(job, task);
+            flow_queue_add(job, task);
         } else if (state_of(dependencies, blocked->failed_predecessor) == TASK_FAILED) {
             refuse(job, task, blocked->failed_predecessor);
         } else {
             /* A retry came while it waited for another predecessor, so it is judged afresh. */
             dependencies->states.data[task->id] = TASK_ABSENT;
             if (dependencies_admit(job, task))
-                task_queue_append(job, task);
+                flow_queue_add(job, task);
             else
                 proto_free(task);
         }
     }
+}
+
+void dependencies_advance(struct job *job)
+{
+    /* The ledger may have reset a failure already, and would keep a task blocked behind it. */
+    if (!job->spec->graph || job->retries.awaits_ledger)
+        return;
+    do {
+        pass_released(job);
+        flow_queue_advance(job);
+    } while (job->dependencies.released.count);
 }
 
 void dependencies_note_failed(struct dependencies *dependencies, const Wire__Loaded *loaded)
@@ -198,9 +225,16 @@ void dependencies_retry(struct job *job, const Wire__Loaded *loaded)
     }
 }
 
-bool dependencies_are_full(const struct dependencies *dependencies)
+bool dependencies_are_full(const struct job *job)
 {
-    return dependencies->blocked_bytes >= DEPENDENCIES_MAX_BYTES && !dependencies->unloaded;
+    return (job->dependencies.blocked_bytes >= DEPENDENCIES_MAX_BYTES ||
+            flow_queue_count(&job->flow_queue) >= JOB_WINDOW_CALLS) &&
+           !job->dependencies.unloaded;
+}
+
+bool dependencies_hold_any(const struct job *job)
+{
+    return job->dependencies.blocked || flow_queue_count(&job->flow_queue);
 }
 
 uint64_t dependencies_find_key(const struct dependencies *dependencies, uint64_t key)

@@ -34,14 +34,16 @@ struct dependencies {
 /* Whether the task is ready. If not, this keeps a copy, unless the job has the task already. */
 bool dependencies_admit(struct job *job, const Wire__Task *task);
 /* The task, or the range, has its final result. */
-void dependencies_finish(struct job *job, const Wire__Task *task, bool failed);
-/* Queues the released tasks, or fails them as blocked. */
+void dependencies_finish(struct job *job, const Wire__Task *task, const Wire__Result *result);
+/* Passes the released tasks to flow/flow_queue.h, or fails them as blocked. */
 void dependencies_advance(struct job *job);
 
 /* These two take an answer from the ledger: to a Load, and to the retry of a running job. */
 void dependencies_note_failed(struct dependencies *dependencies, const Wire__Loaded *loaded);
 void dependencies_retry(struct job *job, const Wire__Loaded *loaded);
-bool dependencies_are_full(const struct dependencies *dependencies);
+/* These two also count the tasks that are in the flow queue. */
+bool dependencies_are_full(const struct job *job);
+bool dependencies_hold_any(const struct job *job);
 
 /* 0 if no task has come with that key. */
 uint64_t dependencies_find_key(const struct dependencies *dependencies, uint64_t key);

@@ -235,13 +235,14 @@ bool job_is_at_cap(const struct job *job)
 bool job_is_all_lent(const struct job *job)
 {
     return (job->sealed || job_is_cut_short(job)) && !task_queue_has_tasks(&job->queue) &&
-           task_queue_is_loaded(&job->queue) && !job->dependencies.blocked;
+           task_queue_is_loaded(&job->queue) && !dependencies_hold_any(job);
 }
 
 bool job_awaits_client(const struct job *job)
 {
-    return job->spec->graph && !job->sealed && !task_queue_has_tasks(&job->queue) &&
-           task_queue_is_loaded(&job->queue) && !job->dependencies.blocked && !job->loans.ahead;
+    return job->spec->graph && !job->attached && !job->sealed &&
+           !task_queue_has_tasks(&job->queue) && task_queue_is_loaded(&job->queue) &&
+           !dependencies_hold_any(job) && !job->loans.ahead;
 }
 
 bool job_cause_kills(Wire__Ended__Cause cause)
@@ -258,7 +259,7 @@ bool job_is_over(const struct job *job)
     /* An answer that came after its end could be taken for that of a retry. */
     return job->loans.by_lease.count == 0 && !job->probation.job_workers.count &&
            !job->queue.loading && !job->retries.awaits_ledger && !job->predecessors.asking &&
-           (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
+           !job->flow_queue.asking && (exhausted || job->cause != WIRE__ENDED__CAUSE__COMPLETE);
 }
 
 void job_free(void *pointer)
@@ -268,6 +269,7 @@ void job_free(void *pointer)
         return;
     task_queue_free(job);
     dependencies_free(&job->dependencies);
+    flow_queue_free(&job->flow_queue);
     proto_free(job->spec);
     gang_result_free(&job->gang_result);
     steal_peers_free(&job->steal_peers);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "core/coordinator/dependencies.h"
+#include "core/coordinator/flow/flow_queue.h"
 #include "core/coordinator/job_worker.h"
 #include "core/coordinator/loan.h"
 #include "core/coordinator/probation.h"
@@ -49,8 +50,9 @@ struct job {
     Wire__Ended__Cause cause; /* COMPLETE until something stops it */
     char *trouble;
 
-    /* An unfinished task is in one of these six. A ballot's copies are loans as well. */
+    /* An unfinished task is in one of these seven. A ballot's copies are loans as well. */
     struct dependencies dependencies;
+    struct flow_queue flow_queue;
     struct task_queue queue;
     struct loans loans;
     struct ballots ballots;

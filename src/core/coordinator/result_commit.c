@@ -4,6 +4,7 @@
 #include "core/coordinator/job.h"
 #include "core/coordinator/stage/handoff.h"
 #include "core/coordinator/steer/halt.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -25,16 +26,25 @@ void result_commit_accept(struct coordinator *coordinator, struct job *job, Wire
     Wire__Piece piece = piece_of(job, task, result);
     const Wire__Ended__Cause cause = halt_count(&job->halt, job->spec->halt, result);
     piece.halts = cause != WIRE__ENDED__CAUSE__COMPLETE;
-    piece.stored = !job->attached;
-    if (job->attached) {
+    piece.stored = !job->attached || job->spec->keeps_results;
+    const bool succeeded = !result_failed(result);
+    if (succeeded && flow_of(task)) {
+        result->fingerprint = flow_of(task)->fingerprint;
+        piece.owner = job->spec->owner;
+    }
+    /* A run's store is a cache, and any later task may read these. */
+    if (succeeded && job->attached && piece.stored && !result_is_inline(result))
+        retention_pin(coordinator->outbox, result);
+    if (job->attached)
         outbox_send(coordinator->outbox, COORDINATOR_NODE, MESSAGE(PIECE, piece, &piece));
-    } else {
+    if (piece.stored) {
         piece.task = NULL;
         piece.halt_cause = cause;
         piece.halt_status = job->halt.deciding_status;
         handoff_write(coordinator, job, task, &piece);
     }
-    dependencies_finish(job, task, result_failed(result));
+    dependencies_finish(job, task, result);
+    result->fingerprint = (ProtobufCBinaryData){0};
     job_touch(job);
     proto_free(task);
     if (piece.halts)

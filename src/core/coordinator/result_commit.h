@@ -1,6 +1,6 @@
 /* This is where a result becomes durable. retry.c, the votes and the gangs pass their verdicts
  * here, and each becomes a write to the ledger. A local run's result goes to its client first,
- * which prints it and then has it written.
+ * which prints it and then has it written, unless its job keeps results for later tasks.
  *
  * A worker keeps its result on disk until it is settled, and it is settled only after the ledger
  * has committed every write so far (promise 1). */

@@ -5,6 +5,7 @@
 #include "core/coordinator/schedule/joined_range.h"
 #include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/submitter.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 #include "wire/stage_id.h"
@@ -87,7 +88,7 @@ static const char *find_fault(const struct job *job, const Wire__Task *task, uin
     for (size_t i = 0; task->spec && i < task->spec->n_after; i++)
         if (task->spec->after[i] == 0 || task->spec->after[i] >= id)
             return "a task can only come after tasks that the job already has";
-    return NULL;
+    return flow_find_fault(job->spec, task, !job->attached);
 }
 
 /* Drops the tasks that the job has. If that is a part of a range, rest holds the other part. */

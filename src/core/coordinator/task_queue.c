@@ -27,7 +27,9 @@ void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task)
 static size_t bytes_of(const Wire__Task *task)
 {
     return task->args.len + task->n_files * FILE_BYTES +
-           (task->spec && task->spec->n_command ? wire__task_spec__get_packed_size(task->spec) : 0);
+           (task->spec && (task->spec->n_command || task->spec->flow)
+                ? wire__task_spec__get_packed_size(task->spec)
+                : 0);
 }
 
 static void count_entry(struct task_queue *queue, const Wire__Task *task, int sign)
@@ -121,7 +123,7 @@ static void sort_more(struct job *job)
 static void admit(struct job *job, const Wire__Task *task)
 {
     if (!job->spec->graph || dependencies_admit(job, task))
-        task_queue_append(job, proto_copy(task));
+        flow_queue_add(job, proto_copy(task));
 }
 
 /* A gang is needed whole, and a job with many loans needs enough to replace them. */
@@ -149,7 +151,7 @@ void task_queue_add(struct job *job, const Wire__Task *task)
     struct task_queue *queue = &job->queue;
     assert(task->id > queue->last_task);
     if (task_queue_is_loaded(queue) && queue->count < window_tasks(job) &&
-        queue->bytes < window_bytes(job) && !dependencies_are_full(&job->dependencies)) {
+        queue->bytes < window_bytes(job) && !dependencies_are_full(job)) {
         admit(job, task);
         queue->last_loaded = range_last_id(task);
     }
@@ -168,8 +170,7 @@ void task_queue_refill(struct job *job)
         queue->rewind_to = 0;
     }
     const bool low = queue->count <= window_tasks(job) / 2 &&
-                     queue->bytes <= window_bytes(job) / 2 &&
-                     !dependencies_are_full(&job->dependencies);
+                     queue->bytes <= window_bytes(job) / 2 && !dependencies_are_full(job);
     if (!low && queue->stretch_to <= queue->last_loaded)
         return;
     const bool stretches = queue->stretch_to > queue->last_loaded;
@@ -239,6 +240,11 @@ Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most)
     /* After a loss they go singly, so that the next loss is blamed on one. */
     return take_part(queue->job, &queue->tasks, 0, 0,
                      task->losses ? 1 : MIN(most, range_count(task)));
+}
+
+Wire__Task *task_queue_take_at(struct ready_queue *queue, size_t index)
+{
+    return take_part(queue->job, &queue->tasks, index, 0, 1);
 }
 
 /* The ready queue whose first task may follow that one in a range. The likeliest is tried first. */

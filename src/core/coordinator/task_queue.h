@@ -58,6 +58,8 @@ Wire__Task *task_queue_take(struct ready_queue *queue, uint32_t most);
 /* The same, but it also joins single calls of a graph, of which as many fit the worker at once. */
 Wire__Task *task_queue_take_joined(struct ready_queue *queue, uint32_t most,
                                    const Wire__Hello *worker);
+/* Takes the first task of that entry of the queue. */
+Wire__Task *task_queue_take_at(struct ready_queue *queue, size_t index);
 /* Takes those tasks as one, if they all wait at that attempt; else returns NULL. */
 Wire__Task *task_queue_take_by_id(struct job *job, uint64_t id, uint32_t count, uint32_t attempt);
 /* Takes each cancelled task, singly. */

@@ -5,6 +5,7 @@
 #include "core/worker/worker.h"
 #include "core/worker/worker_job.h"
 #include "wire/amount.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 #include "wire/result.h"
@@ -74,7 +75,8 @@ static uint64_t take_gpus(struct worker *worker, uint64_t count)
 
 static bool starts_late(const Wire__Job *spec, const Wire__Task *task)
 {
-    return spec->lock[0] || spec->n_basefiles || task->n_files || task->input_blob;
+    return spec->lock[0] || spec->n_basefiles || task->n_files || task->input_blob ||
+           flow_is_staged(task);
 }
 
 static struct needs needs_of(const struct attempt *attempt)

@@ -15,7 +15,7 @@
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
     " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
     " min(running, tasks - done - failed), head, stage.name, tasks, bytes,"                        \
-    " max(0, " SQL_NOW_UNIX_MS " - ended_unix_ms), owner, confined"                                \
+    " max(0, " SQL_NOW_UNIX_MS " - ended_unix_ms), owner, confined, reused"                        \
     " FROM job LEFT JOIN stage ON job = id"
 #define NO_LATER_STAGE " coalesce(head, id) = id"
 
@@ -39,6 +39,7 @@ static Wire__JobView *read_job(sqlite3_stmt *row)
     view->confined = sql_column(row, 18) != 0;
     view->bytes = sql_column(row, 15);
     view->ended_ago_ms = view->ended ? sql_column(row, 16) : 0;
+    view->reused = sql_column(row, 19);
     view->lacks_items = view->ended && !view->sealed;
     return view;
 }

@@ -98,6 +98,8 @@ static Wire__AttemptView__State state_of(const struct filling *filling, const st
 {
     if (result->attempt && result->attempt != row->task->attempt)
         return STATE(SUPERSEDED);
+    if (result->cause == WIRE__RESULT__CAUSE__REUSED)
+        return STATE(REUSED);
     if (row->state != LEDGER_FAILED)
         return row->state == LEDGER_DONE ? STATE(DONE) : STATE(WAITING);
     if (result->cause == WIRE__RESULT__CAUSE__BLOCKED &&
@@ -270,7 +272,7 @@ static void add_progress(struct filling *filling)
         filling->page->jobs[0]->cause || (filling->steering && filling->steering->n_cancelled);
     const bool wants_waiting = states & (1U << STATE(WAITING) | 1U << STATE(RUNNING) |
                                          (uint32_t)waiting_may_be_cancelled << STATE(CANCELLED));
-    const bool wants_done = states >> STATE(DONE) & 1;
+    const bool wants_done = states & (1U << STATE(DONE) | 1U << STATE(REUSED));
     const bool wants_failed =
         states & (1U << STATE(FAILED) | 1U << STATE(BLOCKED) | 1U << STATE(CANCELLED));
     const uint64_t last_task =

@@ -8,6 +8,7 @@
 #include "node/worker/build_cache.h"
 #include "store/blob.h"
 #include "store/name.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 
 #include <dirent.h>
@@ -85,6 +86,14 @@ static bool restore_made_files(const struct job_env *job_env, struct store *stor
                              "--setup made it, but it has changed or gone; submit the job again");
     }
     return true;
+}
+
+/* A confined job must not have this node read files for it. */
+const char *job_env_shared_directory(const struct job_env *job_env)
+{
+    return job_env->spec->confined || job_env->sandbox.policy || job_env->directory_errno
+               ? NULL
+               : job_env->spec->directory;
 }
 
 char *job_env_make_directory(const struct job_env *job_env, struct store *store,
@@ -192,6 +201,9 @@ static bool choose_directory(struct job_env *job_env, struct error *error)
     if (spec->output[0] || !spec->login_directory) {
         job_env->directory = enterable ? alloc_string(spec->directory) : NULL;
         if (enterable || spec->output[0] || (spec->n_programs && !spec->workdir[0]))
+            return true;
+        job_env->directory_errno = spec->graph && !spec->function && !spec->workdir[0] ? errno : 0;
+        if (job_env->directory_errno)
             return true;
         if (!spec->workdir[0] || strcmp(spec->workdir, ".") == 0)
             return fail_errno(error, "cannot enter the job's directory %s", spec->directory);
@@ -360,8 +372,12 @@ void job_env_explain_fetch(const struct job_env *job_env, const Wire__Task *task
     const Wire__Job *spec = job_env->spec;
     const struct blob *blob = blob_transfer_failed_blob(fetch);
     const char *name = name_among(spec->basefiles, spec->n_basefiles, blob);
-    if (!name && task)
-        name = name_among(task->files, task->n_files, blob);
+    if (!name && task) {
+        size_t count;
+        Wire__File **files = flow_list_files(task, &count);
+        name = name_among(files, count, blob);
+        free(files);
+    }
     if (!name)
         name = task ? "a task's input" : "the job's files";
     if (blob_transfer_cause(fetch) != FETCH_SOURCE) {

@@ -21,6 +21,7 @@ struct job_env {
     bool remote;
     bool shell_missing;      /* so it is looked for on PATH */
     char *directory;         /* of its tasks; NULL if each has a private one */
+    int directory_errno;     /* why this node cannot enter a graph's, which only some tasks need */
     char *base;              /* the private directory of --setup, or NULL */
     struct tree made_files;  /* what --setup left in base, of which each task gets a copy */
     struct words made_links; /* the names of the rest, which tasks share */
@@ -47,6 +48,8 @@ bool job_env_finish(struct job_env *job_env, struct store *store, struct error *
 void job_env_remove_files(struct job_env *job_env, struct store *store);
 void job_env_free(struct job_env *job_env);
 
+/* The submitter's directory, if this node may look there for a task's inputs; or NULL. */
+const char *job_env_shared_directory(const struct job_env *job_env);
 /* Blocks. A new directory with the basefiles in it, and the files that --setup made. The caller
  * frees it, after store_reclaim(). NULL with errno set as by tree_unpack(). */
 char *job_env_make_directory(const struct job_env *job_env, struct store *store,

@@ -17,6 +17,7 @@ struct runner_job {
     struct fetch *fetch; /* pins the basefiles and the code */
     uv_work_t work;
     enum build_cache_state build_state; /* of the latest program */
+    bool shares_no_files;               /* a task has missed one in the submitter's directory */
     bool env_ready;
     const struct words *compared; /* see runner_prepare_comparisons(); NULL for a real job */
     Wire__Result *failed_setup;   /* while a thread looks for its cause */

@@ -296,7 +296,8 @@ void running_task_report(struct running_task *running, const Wire__Report *repor
         running->result = running_task_unstarted(true, running->lost_output);
         running->lane = report->lane;
         conclude(running);
-    } else if ((remote || running->job->job_env.spec->stage) &&
+    } else if ((remote || running->job->job_env.spec->stage ||
+                running->job->job_env.spec->keeps_results) &&
                needs_stage_out(running, report->result)) {
         running->result = proto_copy(report->result);
         running->lane = report->lane;

@@ -11,6 +11,7 @@
 #include "input/template/quote.h"
 #include "wire/amount.h"
 #include "wire/ending.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 #include "wire/stage_id.h"
@@ -35,7 +36,7 @@ static void begin(struct spawn_request *request, const struct spawn_request_site
 {
     const Wire__Job *spec = job->spec;
     char *shell = spec->syntax->shell;
-    *request = (struct spawn_request){.wire = WIRE__ORDER__INIT, .input = WIRE__FILE_PART__INIT};
+    *request = (struct spawn_request){.wire = WIRE__ORDER__INIT};
     request->wire.shell = job->shell_missing ? proto_borrow(machine_shell_by_name(shell)) : shell;
     request->wire.nice = spec->nice;
     request->wire.settings =
@@ -105,7 +106,7 @@ static bool place(struct spawn_request *request, const struct spawn_request_site
 {
     const Wire__Job *spec = job->spec;
     request->values.out = task_files->draft;
-    if (job->remote && !job->directory) {
+    if (task_files->flow || (job->remote && !job->directory)) {
         request->wire.directory = task_files->private_dir;
         request->values.args = args_of(&task_files->args);
         return true;
@@ -253,7 +254,7 @@ static bool write_calls(struct spawn_request *request, const struct job_env *job
         add_later_calls(request, job, range, &words);
     buffer_free(&words);
     /* The process may be in another task's directory. */
-    if (job->job_templates.workdir && !request->wire.directory[0])
+    if ((job->job_templates.workdir || job->spec->keeps_results) && !request->wire.directory[0])
         request->wire.directory = job->spec->directory;
     return written;
 }
@@ -307,6 +308,8 @@ static void set_variables(struct spawn_request *request, const struct job_env *j
         words_adopt(variables, alloc_format("MUSTER_GROUP=%" PRIu64 ",%" PRIu64 ",%" PRIu32 ",0",
                                             spec->token ^ (start->task->lease - start->task->id),
                                             start->total, start->task->attempt));
+    for (size_t i = 0; flow_of(start->task) && i < flow_of(start->task)->n_variables; i++)
+        words_add(variables, flow_of(start->task)->variables[i]);
     request->wire.slot_variable = spec->slot_variable;
 }
 
@@ -333,20 +336,7 @@ static void connect_streams(struct spawn_request *request, const struct job_env 
         wire->hold_ms = RETRY_HOLD_MS;
     wire->max_line_bytes = job->remote ? REMOTE_LINE_MAX_BYTES : 0;
     wire->live_input = spec->live_input;
-    wire->input = task->input;
-    wire->n_input = task->n_input;
-    if (task_files->input_path) {
-        request->input.path = task_files->input_path;
-        request->input.size = task->input_blob->size;
-    } else if (task->input_data.len) {
-        request->input.data = task->input_data;
-        request->input.size = task->input_data.len;
-    } else {
-        return;
-    }
-    request->inputs[0] = &request->input;
-    wire->input = request->inputs;
-    wire->n_input = 1;
+    request->input_parts = task_input_describe(&task_files->input, task, wire);
 }
 
 struct template_values spawn_request_values(const struct job_env *job,
@@ -446,4 +436,5 @@ void spawn_request_free(struct spawn_request *request)
     words_free(&request->argv);
     words_free(&request->variables);
     words_free(&request->paths);
+    free(request->input_parts);
 }

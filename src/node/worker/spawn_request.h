@@ -28,8 +28,7 @@ struct spawn_request {
     struct words variables;
     struct words paths;
     struct buffer sandbox; /* if it has one of its own */
-    Wire__FilePart input;  /* of a staged block */
-    Wire__FilePart *inputs[1];
+    void *input_parts;     /* from task_input_describe() */
 };
 
 /* Without {out}. */

@@ -2,6 +2,7 @@
 
 #include "node/worker/running_task.h"
 #include "wire/blobs.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 
@@ -41,6 +42,8 @@ static void recover(struct running_task *running)
     struct task_files *task_files = &running->files;
     /* The members of a group would wait for each other for ever. */
     const bool can_wait = !running->job->job_env.spec->together && count_others(running, true);
+    if (task_files->fault == TASK_FILES_LOST)
+        running->job->shares_no_files = true;
     if (task_files->fault == TASK_FILES_NO_ROOM && can_wait) {
         wait_for_room(running);
     } else if ((task_files->fault == TASK_FILES_NO_ROOM || task_files->fault == TASK_FILES_LOST) &&
@@ -119,6 +122,14 @@ static void on_fetched(void *context, struct fetch *fetch, const struct error *e
     }
 }
 
+/* Whether staging is likely to find the submitter's files on a file system that this node shares.
+ */
+static bool expects_shared_files(const struct running_task *running)
+{
+    return flow_of(running->task) && job_env_shared_directory(&running->job->job_env) &&
+           !running->job->shares_no_files;
+}
+
 void task_fetch_begin(struct running_task *running)
 {
     const Wire__Task *task = running->task;
@@ -126,7 +137,9 @@ void task_fetch_begin(struct running_task *running)
     /* The job's files were fetched when it came, and are asked for again only after a miss. */
     if (running->files.failed_tries && running->job->job_env.remote)
         blobs_of_job(running->job->job_env.spec, &blobs);
-    blobs_of_task(task, &blobs);
+    Wire__Task fetched = *task;
+    fetched.n_files = expects_shared_files(running) ? 0 : task->n_files;
+    blobs_of_inputs(&fetched, &blobs);
     struct fetch *fetch =
         blob_transfer_fetch_list(running->job->runner->parts.blob_transfer, COORDINATOR_NODE,
                                  &blobs, true, on_fetched, running);
@@ -138,7 +151,9 @@ void task_fetch_begin(struct running_task *running)
     running->phase = RUNNING_TASK_FETCHING;
     running->files.waiting = false;
     /* Only the coordinator has a block of a stream, but other tasks may share a file. */
-    blob_transfer_suggest(fetch, task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
+    if (!flow_of(task))
+        blob_transfer_suggest(fetch,
+                              task->origin || task->n_files ? task->origin : COORDINATOR_NODE);
 }
 
 void task_fetch_wake(struct runner *runner)

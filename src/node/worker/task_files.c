@@ -4,26 +4,31 @@
 #include "host/atomic_file.h"
 #include "host/sandbox/sandbox_init.h"
 #include "job/path_remap.h"
+#include "store/name.h"
+#include "store/pins.h"
 #include "store/tree.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/validate.h"
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool needs_directory(const struct job_env *job_env)
+static bool needs_directory(const struct job_env *job_env, const Wire__Task *task)
 {
-    return job_env->remote && (!job_env->directory || job_env->job_templates.output);
+    return flow_has_files(task) ||
+           (job_env->remote && (!job_env->directory || job_env->job_templates.output));
 }
 
 bool task_files_are_needed(const struct job_env *job_env, const Wire__Task *task)
 {
-    return needs_directory(job_env) ||
+    return needs_directory(job_env, task) || flow_is_staged(task) ||
            (task->input_blob && (job_env->remote || job_env->spec->stage));
 }
 
@@ -44,6 +49,44 @@ static void make_parents(const struct task_files *files)
         free(path);
         free(staged);
     }
+}
+
+static bool is_within_another(const Wire__Flow *flow, size_t index)
+{
+    for (size_t i = 0; i < flow->n_outputs; i++)
+        if (flow_covers(flow->outputs[i], flow->outputs[index]) &&
+            (i < index || strcmp(flow->outputs[i], flow->outputs[index]) != 0))
+            return true;
+    return false;
+}
+
+/* A Flow's outputs come back as if the job had asked for them. */
+static void add_outputs(struct manifest *manifest, const Wire__Flow *flow)
+{
+    for (size_t i = 0; i < flow->n_outputs; i++) {
+        words_add(&manifest->returns, flow->outputs[i]);
+        words_add(&manifest->homes, flow->outputs[i]);
+    }
+}
+
+/* The pins keep the spare copies of files that were not fetched. */
+static bool place_inputs(const struct task_files *files, const struct job_env *job_env,
+                         struct store *store, const Wire__Task *task, struct error *error)
+{
+    if (!files->flow)
+        return tree_unpack(store, task->files, task->n_files, files->private_dir,
+                           job_env_tree_target(job_env), error);
+    size_t count;
+    Wire__File **inputs = flow_list_files(task, &count);
+    pins_hold_task(store, task);
+    const bool placed =
+        tree_unpack_shared(store, inputs, count, files->private_dir,
+                           job_env_shared_directory(job_env), job_env_tree_target(job_env), error);
+    const int code = errno;
+    pins_release_task(store, task);
+    free(inputs);
+    errno = code;
+    return placed;
 }
 
 static void name_draft(struct task_files *files)
@@ -68,22 +111,27 @@ static enum task_files_fault place_files(struct task_files *files, const struct 
                                          struct store *store, const Wire__Task *task,
                                          const struct template_values *values, struct error *error)
 {
-    files->input_path = store_keep(store, task->input_blob);
-    if (task->input_blob && !files->input_path) {
-        error_format(error, "a task's standard input keeps disappearing from the cache");
-        return TASK_FILES_LOST;
-    }
-    if (!needs_directory(job_env))
+    if (!task_input_stage(&files->input, store, task, error))
+        return fault_of(errno, TASK_FILES_NODE);
+    if (!needs_directory(job_env, task))
         return TASK_FILES_READY;
+    files->flow = flow_has_files(task) ? flow_of(task) : NULL;
+    if (job_env->directory_errno && !files->flow) {
+        errno = job_env->directory_errno;
+        error_format_errno(error, "cannot enter the job's directory %s", job_env->spec->directory);
+        return TASK_FILES_NODE;
+    }
     if (!manifest_make(&files->manifest, &job_env->job_templates, values, error))
         return TASK_FILES_TASK;
+    if (files->flow)
+        add_outputs(&files->manifest, files->flow);
+    files->output_source = job_env->sandbox.policy ? TREE_RETURNED : TREE_TAKEN;
     errno = 0;
     files->private_dir = job_env_make_directory(job_env, store, error);
     if (!files->private_dir)
         return fault_of(errno, TASK_FILES_NODE);
     errno = 0;
-    if (!tree_unpack(store, task->files, task->n_files, files->private_dir,
-                     job_env_tree_target(job_env), error))
+    if (!place_inputs(files, job_env, store, task, error))
         return fault_of(errno, TASK_FILES_TASK);
     make_parents(files);
     if (files->manifest.output_name)
@@ -134,6 +182,29 @@ static bool pack_as(const struct task_files *files, struct store *store, const c
     return true;
 }
 
+static bool check_outputs(const struct task_files *files, struct error *error)
+{
+    bool made = true;
+    for (size_t i = 0; made && i < files->flow->n_outputs; i++) {
+        char *path = name_join(files->private_dir, files->flow->outputs[i]);
+        made = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+               fail(error, "it did not make its output %s", files->flow->outputs[i]);
+        free(path);
+    }
+    return made;
+}
+
+static bool pack_outputs(const struct task_files *files, struct store *store, struct tree *tree,
+                         struct error *error)
+{
+    bool packed = check_outputs(files, error);
+    for (size_t i = 0; packed && i < files->flow->n_outputs; i++)
+        packed = is_within_another(files->flow, i) ||
+                 tree_pack(store, files->private_dir, files->flow->outputs[i], files->output_source,
+                           tree, error);
+    return packed;
+}
+
 static bool pack_files(const struct task_files *files, struct store *store, struct tree *tree,
                        struct error *error)
 {
@@ -169,7 +240,7 @@ static void return_files(const struct task_files *files, struct store *store, Wi
     struct tree tree = {0};
     struct error error;
     errno = 0;
-    if (pack_files(files, store, &tree, &error)) {
+    if ((files->flow ? pack_outputs : pack_files)(files, store, &tree, &error)) {
         result->files = tree.files;
         result->n_files = tree.count;
         if (wire__result__get_packed_size(result) <= VALIDATE_MAX_TASK_BYTES)
@@ -287,6 +358,6 @@ void task_files_free(struct task_files *files)
     free(files->private_dir);
     free(files->draft);
     buffer_free(&files->args);
-    free(files->input_path);
+    task_input_free(&files->input);
     free(files->error);
 }

@@ -6,6 +6,7 @@
 
 #include "job/manifest.h"
 #include "node/worker/job_env.h"
+#include "node/worker/task_input.h"
 
 enum task_files_fault {
     TASK_FILES_READY,
@@ -18,10 +19,12 @@ enum task_files_fault {
 
 struct task_files {
     struct manifest manifest;
-    char *private_dir;  /* its private directory, or NULL */
-    char *draft;        /* {out}, or NULL */
-    struct buffer args; /* as the task sees them, if it has a private directory */
-    char *input_path;   /* the file of its input_blob, or NULL */
+    char *private_dir;              /* its private directory, or NULL */
+    char *draft;                    /* {out}, or NULL */
+    struct buffer args;             /* as the task sees them, if it has a private directory */
+    const Wire__Flow *flow;         /* the task's, if it names files */
+    enum tree_source output_source; /* a confined task's outputs are copied, and never moved */
+    struct task_input input;
     /* Of the latest try at getting it ready. */
     enum task_files_fault fault;
     struct error *error; /* unless it is ready */

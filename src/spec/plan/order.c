@@ -101,7 +101,8 @@ static bool check_task(struct session *session, const Wire__Steer *order, uint64
     const bool is_pending = !page->jobs[0]->ended && (state == WIRE__ATTEMPT_VIEW__STATE__WAITING ||
                                                       state == WIRE__ATTEMPT_VIEW__STATE__RUNNING);
     proto_free(page);
-    if (alone && state == WIRE__ATTEMPT_VIEW__STATE__DONE)
+    if (alone &&
+        (state == WIRE__ATTEMPT_VIEW__STATE__DONE || state == WIRE__ATTEMPT_VIEW__STATE__REUSED))
         return fail(error, "task %" PRIu64 " has succeeded", seq);
     return !alone || !is_pending || order->action != WIRE__STEER__ACTION__RETRY ||
            fail(error, "task %" PRIu64 " has not ended", seq);

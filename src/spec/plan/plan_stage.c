@@ -63,13 +63,14 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
             return error_about(error, "env");
     if (options->all_variables)
         environment_add_all(&plan->variables);
-    if (!spec->login_directory && !add_environment(plan, error))
+    spec->n_declared_variables = spec->graph ? plan->variables.count : 0;
+    if (!spec->login_directory && (options->pool || !spec->graph) && !add_environment(plan, error))
         return false;
     for (size_t i = 0; i < options->basefiles.count; i++)
         if (!tree_pack(store, spec->directory, options->basefiles.items[i], TREE_INPUT_REFERENCE,
                        &plan->basefiles, error))
             return error_about(error, "basefile bf");
-    spec->variables = plan->variables.items;
+    spec->variables = spec->declared_variables = plan->variables.items;
     spec->n_variables = plan->variables.count;
     spec->basefile_names = options->basefiles.items;
     spec->n_basefile_names = options->basefiles.count;

@@ -11,9 +11,9 @@
 
 bool joined_range_admits(const Wire__Task *task)
 {
-    return task->spec && !task->spec->n_command && !task->spec->tries && task->attempt == 1 &&
-           !task->n_failed_on && !task->trouble[0] && !task->replaces && !task->n_files &&
-           !task->n_input && !task->input_blob && !task->input_data.len;
+    return task->spec && !task->spec->n_command && !task->spec->tries && !task->spec->flow &&
+           task->attempt == 1 && !task->n_failed_on && !task->trouble[0] && !task->replaces &&
+           !task->n_files && !task->n_input && !task->input_blob && !task->input_data.len;
 }
 
 static bool needs_alike(const Wire__TaskSpec *one, const Wire__TaskSpec *other)

@@ -1,13 +1,12 @@
 #include "core/coordinator/schedule/lend.h"
 
 #include "core/coordinator/coordinator.h"
+#include "core/coordinator/flow/locality.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/member.h"
 #include "core/coordinator/result_commit.h"
 #include "core/coordinator/schedule/lend_ahead.h"
 #include "core/coordinator/schedule/placement.h"
-#include "core/coordinator/stage/stage_order.h"
-#include "core/coordinator/stage/staged_job.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
 
@@ -48,7 +47,7 @@ static void serve(struct ready_queue *queue, struct member *member)
     if (task)
         task_queue_take_constrained(queue, task);
     else if (!ballot)
-        task = stage_order_take_local(job, member);
+        task = locality_take(queue, member);
     if (ballot)
         lend_copy(job, ballot, member, false);
     else
@@ -80,10 +79,10 @@ struct match {
     bool unsettled; /* a worker was ruled out by something that may change with no news from it */
 };
 
-/* A child stage's task prefers the worker that has its input. */
+/* A task prefers the worker that has its input. */
 static struct match match_origin(struct coordinator *coordinator, struct ready_queue *queue)
 {
-    for (size_t i = 0; staged_job_is_child(queue->job) && i < queue->tasks.count; i++) {
+    for (size_t i = 0; i < locality_count_candidates(queue); i++) {
         struct member *member =
             member_find(coordinator, ((const Wire__Task *)deque_at(&queue->tasks, i))->origin);
         if (member && member_takes_work(member) && has_room(queue->task_class, member) &&

@@ -43,13 +43,3 @@ bool stage_order_holds_back(const struct job *job)
     return job->staged_job && (job->staged_job->arriving || staged_job_is_barred(job) ||
                                stage_order_lagging_child(job) || longer_path_is_loading(job));
 }
-
-Wire__Task *stage_order_take_local(struct job *job, const struct member *member)
-{
-    for (size_t i = 0; staged_job_is_child(job) && i < job->queue.plain.tasks.count; i++) {
-        const Wire__Task *task = deque_at(&job->queue.plain.tasks, i);
-        if (task->origin == member->node)
-            return task_queue_take_by_id(job, task->id, 1, task->attempt);
-    }
-    return NULL;
-}

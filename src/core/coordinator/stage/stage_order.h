@@ -9,11 +9,8 @@
 #include <stdbool.h>
 
 struct job;
-struct member;
 
 /* Whether the job may lend nothing for now. */
 bool stage_order_holds_back(const struct job *job);
 /* The child stage that has fallen too far behind the job, or NULL. */
 const struct job *stage_order_lagging_child(const struct job *job);
-/* Takes a task of a child stage whose input that worker has; or returns NULL. */
-Wire__Task *stage_order_take_local(struct job *job, const struct member *member);
