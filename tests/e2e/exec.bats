@@ -4,6 +4,7 @@
 
 load helper
 load pool
+load sandbox
 
 # ending ARGUMENT...: how muster ends, as its parent sees it.
 ending() {
@@ -124,9 +125,8 @@ brief_is() {
     same "$(wc -l <starts) $(tail -c 3 err) $(muster status 1 --brief)" '1 end failed'
 }
 
-@test "signals reach the task as they are, and those that stop it cancel the job" {
-    serve
-    worker w1
+# Of the pool's first job.
+check_caught_signals() {
     start muster exec --term-seq TERM,60000 sh -c 'trap "echo one" USR1; trap "echo two" USR2
         trap "echo cleaning >&2; exit 9" INT; echo ready; while :; do sleep 0.05; done' >out 2>err
     eventually has_lines 1 out
@@ -137,6 +137,23 @@ brief_is() {
     stop INT
     same "$status $(cat out err)" '9 ready' one two cleaning
     job_has 1 '.state == "cancelled"'
+}
+
+@test "a user's confined task gets its signals and its live input too" {
+    serve
+    lender desk
+    invitation=$(muster invite --role user --name ann)
+    export MUSTER_HOME=$BATS_TEST_TMPDIR/ann
+    muster login "$invitation"
+    check_caught_signals
+    same "$(MODE=sent muster exec --env-all sh -c 'head -n 1; printenv MODE' < <(yes))" y sent
+    same "$(ending exec -n sh -c 'kill -SEGV $$')" 'signal 11'
+}
+
+@test "signals reach the task as they are, and those that stop it cancel the job" {
+    serve
+    worker w1
+    check_caught_signals
 
     # Whether the task dies of it, ignores it or claims success.
     for case in 'INT 130 -' 'HUP 129 ""' 'TERM 143 "exit 0"'; do
@@ -175,7 +192,7 @@ lose_worker_under() {
     started=$node stop TERM
     echo two >&5
     exec 5>&-
-    worker w1
+    worker "w$((++replacements))-new"
     node=$started
     started=$command finish
 }

@@ -137,7 +137,11 @@ static void peek(struct guardian_process *guardian, const Wire__Peek *question)
 static void pass_signal(const struct guardian_process *guardian, const Wire__Order *order)
 {
     const struct guardian_task *task = map_get(&guardian->active, order->id);
-    if (task && task->pid)
+    if (!task || !task->attempt || order->signal >= NSIG)
+        return;
+    if (task->attempt->sandbox)
+        sandbox_signal(task->attempt->sandbox, (uint8_t)order->signal);
+    else
         kill(task->pid, (int)order->signal);
 }
 

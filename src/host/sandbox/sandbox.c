@@ -264,6 +264,11 @@ bool sandbox_await(struct sandbox *sandbox, bool wait)
     return true;
 }
 
+void sandbox_signal(const struct sandbox *sandbox, uint8_t number)
+{
+    packet_send(sandbox->socket, &number, sizeof number, -1);
+}
+
 void sandbox_dismiss(const struct sandbox *sandbox)
 {
     shutdown(sandbox->socket, SHUT_WR);

@@ -46,6 +46,9 @@ bool sandbox_spawn(struct sandbox *sandbox, struct spawn *spawn, struct error *e
 /* Whether the task's first process has ended, and so the report is filled in. With wait, it is
  * false only if a signal has interrupted the call. */
 bool sandbox_await(struct sandbox *sandbox, bool wait);
+/* Sends the signal to the first process of its task. It never blocks, and any thread may call it.
+ */
+void sandbox_signal(const struct sandbox *sandbox, uint8_t number);
 /* Has the sandbox end what is left in it, and exit. It never blocks. */
 void sandbox_dismiss(const struct sandbox *sandbox);
 /* Ends it and all of its processes, removes its files, and frees it. Takes NULL. */

@@ -117,8 +117,10 @@ static bool take_request(struct sandbox_init *init)
     int fds[COUNT_OF(request.attached)];
     const ssize_t size =
         packet_receive_many(SOCKET_FD, init->packet, sizeof init->packet, fds, COUNT_OF(fds));
+    if (size == 1 && init->first) /* from sandbox_signal() */
+        kill(init->first, (uint8_t)init->packet[0]);
     if (size < (ssize_t)sizeof request)
-        return false;
+        return size == 1;
     memcpy(&request, init->packet, sizeof request);
     arena_clear(&init->arena);
     init->order = proto_unpack_into(&init->arena, &wire__order__descriptor,
