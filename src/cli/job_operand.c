@@ -36,8 +36,7 @@ bool job_operand_parse(struct flags *flags, size_t count, char *const *argv, uin
     if (pool_job_parse_id(flags->operands[0], id))
         return true;
     struct error error;
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    request.name = proto_borrow(flags->operands[0]);
+    const Wire__Request request = session_request_job(flags->operands[0]);
     Wire__Response *response = job_operand_check(flags->command, request.name, &error)
                                    ? session_ask_once(&request, &error)
                                    : NULL;

@@ -94,24 +94,18 @@ Wire__Response *view_source_find(struct view_source *view_source, const char *na
                                                             : NULL;
     char *path = run ? run_catalog_path(&run_catalog, run) : NULL;
     run_catalog_free(&run_catalog);
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    Wire__Response *page = NULL;
     if (!path && !name) {
         error_format(error, "there are no local runs yet; for a pool's job, give its number");
         return NULL;
     }
-    const bool is_number = !path && pool_job_parse_id(name, &request.job);
-    if (!path && !is_number && home_has_pool()) {
-        request.job = 0;
-        request.name = proto_borrow(name);
-    }
-    if (is_number || request.name[0])
-        page = view_source_ask(view_source, &request, error);
-    request.name = "";
-    const bool is_file = path || (!page && !is_number && access(name, F_OK) == 0);
-    if (is_file && view_source_open_ledger(view_source, path ? path : name, &request.job, error))
-        page = view_source_ask(view_source, &request, error);
-    else if (!is_file && !is_number && !home_has_pool())
+    const Wire__Request of_pool = session_request_job(path ? "" : name);
+    const bool asks_pool = of_pool.job || (of_pool.name[0] && home_has_pool());
+    Wire__Response *page = asks_pool ? view_source_ask(view_source, &of_pool, error) : NULL;
+    const bool is_file = path || (!page && !of_pool.job && access(name, F_OK) == 0);
+    Wire__Request of_file = session_request(WIRE__REQUEST__KIND__JOB, 0);
+    if (is_file && view_source_open_ledger(view_source, path ? path : name, &of_file.job, error))
+        page = view_source_ask(view_source, &of_file, error);
+    else if (!is_file && !asks_pool)
         error_format(error, "there is no run %s; `muster status` lists them", name);
     free(path);
     return page;
@@ -147,17 +141,15 @@ static bool carry_out(struct view_source *view_source, Wire__Steer order, const 
     /* A retry may have to send a job's files again. */
     enum { ORDER_MS = 600000 };
     /* Asking mends the link, and keeps the order from a coordinator that does not answer. */
-    const Wire__Request request = session_request(
-        order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
-    Wire__Response *response = view_source_ask(view_source, &request, error);
-    if (!response)
+    const Wire__Request request = order_request(&order);
+    Wire__Response *before = view_source_ask(view_source, &request, error);
+    if (!before)
         return false;
-    proto_free(response);
     struct file_notes notes = {0};
     session_set_deadline(&view_source->session, ORDER_MS);
-    Wire__Response *before = order_carry_out(&view_source->session, order, stage, &notes, error);
+    const bool steered =
+        order_carry_out(&view_source->session, before, order, stage, &notes, error);
     session_set_deadline(&view_source->session, 0);
-    const bool steered = before;
     proto_free(before);
     buffer_add_text(note, "done");
     for (size_t i = 0; i < notes.lines.count; i++) {

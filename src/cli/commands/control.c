@@ -15,18 +15,18 @@ static int send_order(const struct flags *flags, const Wire__Steer *order, const
     struct session session;
     struct file_notes notes = {0};
     struct error error;
-    Wire__Response *before = session_open(&session, &error)
-                                 ? order_carry_out(&session, *order, stage, &notes, &error)
-                                 : NULL;
+    const Wire__Request request = order_request(order);
+    Wire__Response *before =
+        session_open(&session, &error) ? session_ask(&session, &request, &error) : NULL;
+    const bool done = before && order_carry_out(&session, before, *order, stage, &notes, &error);
     session_close(&session);
     file_notes_say(&notes);
-    if (!before)
+    if (!done)
         console_say("cannot %s %s: %s", flags->command, flags->operands[0], error.text);
     else if (order->action == WIRE__STEER__ACTION__RETRY && before->jobs[0]->lacks_items)
         pool_job_say_missing(before->jobs[0]);
-    const int status = before ? 0 : CONSOLE_FAILED;
     proto_free(before);
-    return status;
+    return done ? 0 : CONSOLE_FAILED;
 }
 
 static int steer_job(const char *name, const char *meaning, Wire__Steer__Action action,

@@ -6,7 +6,6 @@
 #include "cli/top/task_screen.h"
 #include "cli/top/terminal.h"
 #include "client/output/json.h"
-#include "client/pool/pool_job.h"
 #include "host/clock.h"
 #include "spec/options/flags.h"
 #include "view/live_view.h"
@@ -362,11 +361,7 @@ int command_top(size_t count, char *const *argv)
     const char *name = flags.operands[0], *kind = getenv("TERM");
     signal(SIGPIPE, SIG_IGN);
     setlocale(LC_CTYPE, "");
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__JOB, 0);
-    if (name && !pool_job_parse_id(name, &request.job)) {
-        request.job = 0;
-        request.name = proto_borrow(name);
-    }
+    const Wire__Request request = session_request_job(name ? name : "");
     Wire__Response *found = name ? view_source_ask(&top.view_source, &request, &top.outage) : NULL;
     top.job = found ? found->jobs[0]->id : 0;
     proto_free(found);

@@ -119,20 +119,18 @@ static bool check_tasks(struct session *session, const Wire__JobView *job, Wire_
            (first == last || check_task(session, order, last, false, error));
 }
 
-Wire__Response *order_carry_out(struct session *session, Wire__Steer order, const char *stage,
-                                struct file_notes *notes, struct error *error)
+/* Only the ledger knows that a job has been removed. */
+Wire__Request order_request(const Wire__Steer *order)
 {
-    /* Only the ledger knows that a job has been removed. */
-    const Wire__Request request = session_request(
-        order.job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES, order.job);
-    Wire__Response *before = session_ask(session, &request, error);
-    bool done = before &&
-                (!order.n_spans || check_tasks(session, before->jobs[0], &order, stage, error)) &&
-                (order.action == WIRE__STEER__ACTION__RETRY
-                     ? retry_job(session, before->jobs[0], &order, notes, error)
-                     : session_steer(session, &order, error));
-    if (done)
-        return before;
-    proto_free(before);
-    return NULL;
+    return session_request(order->job ? WIRE__REQUEST__KIND__JOB : WIRE__REQUEST__KIND__NODES,
+                           order->job);
+}
+
+bool order_carry_out(struct session *session, const Wire__Response *before, Wire__Steer order,
+                     const char *stage, struct file_notes *notes, struct error *error)
+{
+    return (!order.n_spans || check_tasks(session, before->jobs[0], &order, stage, error)) &&
+           (order.action == WIRE__STEER__ACTION__RETRY
+                ? retry_job(session, before->jobs[0], &order, notes, error)
+                : session_steer(session, &order, error));
 }

@@ -16,7 +16,8 @@ struct order_overrides {
 bool order_parse_overrides(const struct order_overrides *typed, Wire__Overrides *overrides,
                            struct error *error);
 
-/* The stage is that of the order's tasks, or "". Returns the answer to JOB from just before, or to
- * NODES for an order about a node, for the caller to free. */
-Wire__Response *order_carry_out(struct session *session, Wire__Steer order, const char *stage,
-                                struct file_notes *notes, struct error *error);
+/* What must be asked first: JOB, or NODES for an order about a node. */
+Wire__Request order_request(const Wire__Steer *order);
+/* before is the answer to that. The stage is that of the order's tasks, or "". */
+bool order_carry_out(struct session *session, const Wire__Response *before, Wire__Steer order,
+                     const char *stage, struct file_notes *notes, struct error *error);
