@@ -30,6 +30,7 @@ int command_wait(size_t count, char *const *argv);
 int command_output(size_t count, char *const *argv);
 int command_fetch(size_t count, char *const *argv);
 int command_why(size_t count, char *const *argv);
+int command_usage(size_t count, char *const *argv);
 int command_top(size_t count, char *const *argv);
 int command_web(size_t count, char *const *argv);
 int command_report(size_t count, char *const *argv);

@@ -49,6 +49,7 @@ static const struct command commands[] = {
     {"login", command_login, "store a user's credentials for a pool"},
     {"users", command_users, "list who may log in"},
     {"nodes", command_nodes, "list a pool's members"},
+    {"usage", command_usage, "show how much of the pool each owner has had"},
     {"each", command_each, "run a command once on every node"},
     {"lock", command_lock, "run a command while it holds a lock of the pool, or of this machine"},
     {"value", command_value, "read or write a small value that the pool keeps"},

@@ -96,6 +96,9 @@ static void handle_for_worker(struct worker *worker, const struct event *event)
     case EVENT_PROBED:
         start_gate_probed(worker, event->probed.load, event->probed.free_bytes);
         break;
+    case EVENT_MEMORY:
+        eviction_judge(worker, event->memory);
+        break;
     case EVENT_UNPAUSED:
         worker_unpaused(worker, event->paused_ms);
         break;
@@ -157,6 +160,7 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_EXITED:
     case EVENT_RUNNING:
     case EVENT_PROBED:
+    case EVENT_MEMORY:
     case EVENT_UNPAUSED:
     case EVENT_OWNER:
         handle_for_worker(&core->worker, event);
@@ -263,6 +267,11 @@ void core_drive(struct core *core, const struct event *event, effect_handler *ha
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member)
 {
     return explain_member(&core->coordinator, index, member);
+}
+
+bool inspect_share(const struct core *core, size_t index, uint64_t now_ms, Wire__Usage *usage)
+{
+    return explain_share(&core->coordinator, index, now_ms, usage);
 }
 
 const char *inspect_name(const struct core *core, uint64_t node)

@@ -58,10 +58,11 @@ struct attempt_start {
     const Wire__Task *task; /* It lasts until the attempt's first event. */
     uint32_t slot;          /* from 1 */
     uint32_t slots;
-    uint64_t total;   /* of the job's tasks */
-    uint64_t gpus;    /* a bit for each */
-    uint32_t lanes;   /* If set, it is queued, and starts when fewer attempts than this run. */
-    bool stops_queue; /* if it fails. A range that is left unfinished always does. */
+    uint64_t total; /* of the job's tasks */
+    uint64_t gpus;  /* a bit for each */
+    uint32_t lanes; /* If set, it is queued, and starts when fewer attempts than this run. */
+    uint64_t node_memory_bytes; /* that all tasks may use together; UINT64_MAX for the machine's */
+    bool stops_queue;           /* if it fails. A range that is left unfinished always does. */
 };
 
 struct comparison_request {

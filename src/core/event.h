@@ -4,6 +4,7 @@
  * member first. The core copies what it keeps, so pointers need to last for the step alone. */
 #pragma once
 
+#include "wire/guardian.pb-c.h"
 #include "wire/locks.pb-c.h"
 #include "wire/message.h"
 
@@ -26,6 +27,7 @@ enum event_kind {
     EVENT_EXITED,   /* exited */
     EVENT_RUNNING,  /* running: an attempt that was queued, or has waited for a lock, has begun */
     EVENT_PROBED,   /* probed */
+    EVENT_MEMORY,   /* memory, unasked, while attempts run */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
     EVENT_OWNER,    /* owner */
     EVENT_ANSWERED, /* answered */
@@ -102,6 +104,7 @@ struct event {
             uint32_t load;
             uint64_t free_bytes;
         } probed;
+        const Wire__MemorySample *memory;
         uint64_t paused_ms;
         const struct owner_news *owner;
         struct {

@@ -16,6 +16,8 @@ struct inspect_member {
 
 /* Counts from 0; false past the last. The pointers hold until the next step. */
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member);
+/* Likewise for owners: it gives their recent use at that time, and the slots that they hold. */
+bool inspect_share(const struct core *core, size_t index, uint64_t now_ms, Wire__Usage *usage);
 /* NULL if there is no such member. */
 const char *inspect_name(const struct core *core, uint64_t node);
 /* Whether the job or the stage is lent to that node, or to one that it relays for. */

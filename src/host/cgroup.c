@@ -36,6 +36,28 @@ static uint64_t memory_of(const char *directory, bool unified)
     return read_number(directory, unified ? "memory.max" : "memory.limit_in_bytes", false);
 }
 
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+static uint64_t spare_of(const char *directory, bool unified)
+{
+    const uint64_t limit = memory_of(directory, unified);
+    if (limit > INT64_MAX / 2) /* as version 1 spells no limit */
+        return UINT64_MAX;
+    char *path = alloc_format("%s/memory.stat", directory);
+    struct buffer text = {0};
+    buffer_add_byte(&text, '\n');
+    file_read_all(path, FILE_MAX_BYTES, &text);
+    const uint64_t used = number_after(text.data, unified ? "\nanon " : "\ntotal_rss ") +
+                          number_after(text.data, unified ? "\nshmem " : "\ntotal_shmem ");
+    buffer_free(&text);
+    free(path);
+    return limit - MIN(used, limit);
+}
+
 static bool lists(char *controllers, const char *wanted)
 {
     for (const char *name; (name = strsep(&controllers, ","));)
@@ -80,4 +102,9 @@ uint64_t cgroup_cpus(const char *root)
 uint64_t cgroup_memory_bytes(const char *root)
 {
     return tightest(root, "memory", memory_of);
+}
+
+uint64_t cgroup_spare_bytes(const char *root)
+{
+    return tightest(root, "memory", spare_of);
 }

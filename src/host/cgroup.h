@@ -8,3 +8,5 @@
 /* Rounded up to whole cores. */
 uint64_t cgroup_cpus(const char *root);
 uint64_t cgroup_memory_bytes(const char *root);
+/* What is left below a limit on memory, with cached files counted as free. */
+uint64_t cgroup_spare_bytes(const char *root);

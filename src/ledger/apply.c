@@ -5,12 +5,14 @@
 #include "ledger/browse/browse.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
+#include "ledger/usage_table.h"
 #include "wire/blobs.h"
 #include "wire/ending.h"
 #include "wire/proto.h"
 #include "wire/stage_id.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 static const struct buffer *packed(struct transaction *transaction, const void *message)
 {
@@ -185,6 +187,9 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         break;
     case WIRE__WRITE__BODY_MEMBER:
         record_member(transaction, write->member);
+        break;
+    case WIRE__WRITE__BODY_USAGE:
+        usage_table_add(sql, write->usage, (uint64_t)time(NULL));
         break;
     case WIRE__WRITE__BODY_FORGET_MEMBER:
         sql_run(sql, "DELETE FROM member WHERE node = ?", SQL_WITH(SQL_INT(write->forget_member)));

@@ -5,6 +5,7 @@
 #include "ledger/failure_index.h"
 #include "ledger/job_size.h"
 #include "ledger/range_rows.h"
+#include "ledger/recover.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
 #include "wire/range.h"
@@ -196,6 +197,27 @@ static void add_attempts(struct transaction *transaction, const Wire__Piece *con
     sql_insert(transaction->sql, "INSERT OR FAIL INTO attempt VALUES", values, WIDTH, count);
 }
 
+/* Its memory has been raised. */
+static void replace_spec(struct transaction *transaction, uint64_t job, const Wire__Task *task)
+{
+    struct sql *sql = transaction->sql;
+    sqlite3_stmt *row = sql_query(sql, "SELECT rest FROM task WHERE job = ? AND id = ?",
+                                  SQL_WITH(SQL_INT(job), SQL_INT(task->id)));
+    Wire__Task *stored =
+        sql_row(sql, row) ? recover_column(sql, row, 0, &wire__task__descriptor) : NULL;
+    sqlite3_reset(row);
+    if (!stored)
+        return;
+    Wire__Task rest = *stored;
+    rest.spec = task->spec;
+    struct buffer *bytes = &transaction->scratch;
+    buffer_clear(bytes);
+    proto_pack(&rest, bytes);
+    sql_run(sql, "UPDATE task SET rest = ? WHERE job = ? AND id = ?",
+            SQL_WITH(SQL_BLOB(bytes->data, bytes->size), SQL_INT(job), SQL_INT(task->id)));
+    proto_free(stored);
+}
+
 void apply_supersede(struct transaction *transaction, const Wire__Piece *piece)
 {
     struct sql *sql = transaction->sql;
@@ -207,6 +229,8 @@ void apply_supersede(struct transaction *transaction, const Wire__Piece *piece)
             " AND id BETWEEN ? AND ?",
             SQL_WITH(SQL_INT(task->attempt - !ran), SQL_INT(task->failures), SQL_INT(task->losses),
                      SQL_INT(piece->job), SQL_INT(task->id), SQL_INT(range_last_id(task))));
+    if (task->spec)
+        replace_spec(transaction, piece->job, task);
     if (ran)
         add_attempts(transaction, &piece, 1);
 }

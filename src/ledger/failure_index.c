@@ -3,6 +3,7 @@
 #include "ledger/error_line.h"
 #include "ledger/recover.h"
 #include "ledger/stages.h"
+#include "wire/memory.h"
 #include "wire/proto.h"
 #include "wire/result.h"
 #include "wire/stage_id.h"
@@ -63,6 +64,11 @@ static char *cause_of(struct sql *sql, uint64_t job, const Wire__Result *result)
         return alloc_string(blocked_cause);
     if (result->cause == WIRE__RESULT__CAUSE__CANCELLED)
         return alloc_string(cancelled_cause);
+    /* Their reasons differ in the figures. */
+    if (memory_has_stopped(result))
+        return alloc_string(result->cause == WIRE__RESULT__CAUSE__MEMORY_LIMIT
+                                ? "over its --mem-limit"
+                                : "stopped when memory was short");
     if (result->trouble[0])
         return alloc_bytes(result->trouble, strnlen(result->trouble, MAX_CAUSE_BYTES));
     struct buffer cause = {0};

@@ -2,6 +2,7 @@
 
 #include "ledger/admission_table.h"
 #include "ledger/range_rows.h"
+#include "ledger/usage_table.h"
 #include "wire/proto.h"
 #include "wire/range.h"
 
@@ -133,6 +134,7 @@ Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t uni
         sql_number(sql, "SELECT seq FROM sqlite_sequence WHERE name = 'job'", NULL);
     add_jobs(sql, recovery);
     add_members(sql, recovery);
+    recovery->usages = usage_table_read_recent(sql, &recovery->n_usages);
     recovery->admissions = admission_table_read(sql);
     if (sql_check(sql, error))
         return recovery;

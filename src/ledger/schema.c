@@ -92,6 +92,12 @@ static const char present_format[] =
     "CREATE TABLE handoff (job INTEGER, task INTEGER, hash BLOB NOT NULL,"
     "  PRIMARY KEY (job, task)) WITHOUT ROWID;"
     "CREATE INDEX handoff_of_hash ON handoff (hash);"
+    /* For these two, see usage_table.h. */
+    "CREATE TABLE share (owner TEXT PRIMARY KEY, recent_us INTEGER NOT NULL,"
+    "  unix_us INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE usage (owner TEXT, span_s INTEGER, unix_s INTEGER, slot_us INTEGER NOT NULL,"
+    "  cpu_us INTEGER NOT NULL, gpu_us INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, span_s, unix_s)) WITHOUT ROWID;"
     "CREATE TABLE member (node INTEGER PRIMARY KEY, name TEXT NOT NULL,"
     "  record BLOB NOT NULL);" /* a wire.Member */
     "CREATE TABLE admission (number INTEGER PRIMARY KEY,"
@@ -147,6 +153,11 @@ static const char *const steps[LEDGER_FORMAT] = {
     "CREATE TABLE reuse (owner TEXT, fingerprint BLOB, job INTEGER NOT NULL,"
     "  outcome INTEGER NOT NULL, PRIMARY KEY (owner, fingerprint)) WITHOUT ROWID;"
     "CREATE INDEX reuse_of_job ON reuse (job);"
+    "CREATE TABLE share (owner TEXT PRIMARY KEY, recent_us INTEGER NOT NULL,"
+    "  unix_us INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE usage (owner TEXT, span_s INTEGER, unix_s INTEGER, slot_us INTEGER NOT NULL,"
+    "  cpu_us INTEGER NOT NULL, gpu_us INTEGER NOT NULL,"
+    "  PRIMARY KEY (owner, span_s, unix_s)) WITHOUT ROWID;"
     /* The attempts that run now. */
     "CREATE TABLE live (lease INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER NOT NULL,"
     " node INTEGER NOT NULL, host TEXT NOT NULL, start_unix_us INTEGER NOT NULL);"

@@ -8,6 +8,7 @@
 static const struct rule request_rules[] = {
     REQUEST(NODES) = {RIGHT_MEMBER, "list the nodes", false},
     REQUEST(LOGINS) = {RIGHT_USER, "list the users", false},
+    REQUEST(USAGE) = {RIGHT_USER, "read the usage", false},
     REQUEST(TOTALS) = {RIGHT_USER, "read the totals", false},
     /* Of others' jobs, these three show only what browse_show_to() leaves. */
     REQUEST(JOBS) = {RIGHT_USER, "list jobs", false},

@@ -29,9 +29,7 @@ enum { STEPS_PER_CHECKED_ITEM = 4 };
 
 void coordinator_init(struct coordinator *coordinator, struct outbox *outbox)
 {
-    *coordinator =
-        (struct coordinator){.outbox = outbox, .ready.gangs.is_before = ready_queue_is_before};
-    task_classes_init(&coordinator->classes);
+    *coordinator = (struct coordinator){.outbox = outbox};
 }
 
 struct job *coordinator_job(const struct coordinator *coordinator, uint64_t id)
@@ -57,6 +55,7 @@ void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *
     coordinator->last_job = recovery->last_job;
     /* From a random place, so that no two starts issue the same lease, even across a restore. */
     coordinator->last_lease = UINT64_C(1) << 62 | coordinator->outbox->timeline.start >> 3;
+    shares_recover(coordinator, recovery);
     for (size_t i = 0; i < recovery->n_members; i++)
         member_restore(coordinator, recovery->members[i]);
     coordinator->awaited_reports = coordinator->members.awaited;
@@ -195,6 +194,7 @@ static void end(struct coordinator *coordinator, struct job *job)
     gang_result_abandon(coordinator, job);
     recall_job(coordinator, job, true, true);
     staged_job_stop_dependents(coordinator, job);
+    share_release(coordinator, job->share); /* first, so that whoever sees the end sees its use */
     job_mark(job, coordinator->outbox, true);
     ready_withdraw(job);
     staged_job_leave(coordinator, job);
@@ -244,7 +244,7 @@ static void check_invariants(struct coordinator *coordinator)
     if (coordinator->steps_to_check-- > 0)
         return;
     size_t items = member_table_check(&coordinator->members) + loans_check(coordinator) +
-                   reservations_check(coordinator);
+                   reservations_check(coordinator) + shares_check(coordinator);
     size_t cursor = 0;
     for (const struct job *job; (job = map_next(&coordinator->jobs, &cursor)); items++) {
         items += task_queue_check(job) + ballots_check(&job->ballots) + probation_check(job);
@@ -321,11 +321,13 @@ void coordinator_advance(struct coordinator *coordinator)
     for_each_touched(coordinator, judge_results);
     for_each_touched(coordinator, staged_job_advance);
     for_each_touched(coordinator, take_place);
+    shares_advance(coordinator);
     lend_all(coordinator);
     proceed_lend_retries(coordinator);
     for_each_touched(coordinator, send_orders);
     proceed_send(coordinator);
     finish_step(coordinator);
+    shares_save(coordinator);
     barrier_advance(coordinator);
     check_invariants(coordinator);
 }
@@ -342,7 +344,7 @@ void coordinator_free(struct coordinator *coordinator)
     map_free(&coordinator->submitters, submitter_free_jobs);
     deque_free(&coordinator->touched, NULL);
     deque_free(&coordinator->holds, free);
-    heap_free(&coordinator->ready.gangs);
+    shares_free(&coordinator->shares);
     task_classes_free(&coordinator->classes);
     member_table_free(&coordinator->members);
     map_free(&coordinator->staged_jobs, staged_job_free);

@@ -31,6 +31,7 @@ struct coordinator {
     struct map submitters; /* for each linked client, a map of its jobs; submitter.c keeps it */
     size_t plain_jobs;     /* those that are no stage */
     struct deque touched;  /* the only jobs that a step looks at */
+    struct shares shares;
     struct task_classes classes;
     struct ready_jobs ready;
     struct reservations reservations;

@@ -18,6 +18,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -59,6 +60,19 @@ bool explain_member(const struct coordinator *coordinator, size_t index,
                                                                    : member->hello->owner_busy,
                                     .linked = member->state >= MEMBER_REPORTING,
                                     .running = MIN(member->borrowed, member->hello->slots)};
+    return true;
+}
+
+bool explain_share(const struct coordinator *coordinator, size_t index, uint64_t now_ms,
+                   Wire__Usage *usage)
+{
+    if (index >= coordinator->shares.list.count)
+        return false;
+    const struct share *share = deque_at(&coordinator->shares.list, index);
+    wire__usage__init(usage);
+    usage->owner = share->owner;
+    usage->recent_us = share_recent_us(share, now_ms);
+    usage->slots = (double)share->held / SHARE_SLOT;
     return true;
 }
 
@@ -216,36 +230,95 @@ static bool suits(const void *queue, void *member)
     return placement_suits(queue, member);
 }
 
-/* Names the reservations on the workers that it could use, and a job that goes before it there. */
+/* The ready queues that want the same workers as a job. */
+struct rivals {
+    const struct ready_queue *outranking; /* the first that goes before it by a priority */
+    const struct ready_queue *sharing; /* the first of another owner that only shares decide on */
+};
+
+static void find_rivals(const struct coordinator *coordinator, const struct rank *own,
+                        struct member *member, struct rivals *rivals)
+{
+    for (size_t i = 0; i < coordinator->shares.active.count; i++) {
+        const struct share *share = deque_at(&coordinator->shares.active, i);
+        const struct ready_queue *rival = class_order_find(&share->classes, member, suits, member);
+        if (!rival || rank_outranks(own, &rival->rank))
+            continue;
+        const bool outranks = rank_outranks(&rival->rank, own);
+        const struct ready_queue **first = outranks ? &rivals->outranking : &rivals->sharing;
+        if ((outranks || share != own->share) && (!*first || ready_queue_is_before(rival, *first)))
+            *first = rival;
+    }
+}
+
+static const char *name_of(const struct share *share)
+{
+    return share->owner[0] ? share->owner : "nobody";
+}
+
+static double percent_of(const struct share *share)
+{
+    return share->all->recent_us > 0 ? 100 * share->recent_us / share->all->recent_us : 0;
+}
+
+static void explain_shares(const struct share *own, const struct share *rival,
+                           struct explanation *reasons)
+{
+    const struct share *first = share_is_before(own, rival) ? own : rival;
+    const struct share *second = first == own ? rival : own;
+    say(reasons, INSPECT_WHY_OTHER,
+        "%s is further below a fair share than %s, and goes first: of recent use they have had "
+        "%.0f%% and %.0f%%, and of the slots they hold %g and %g",
+        name_of(first), name_of(second), percent_of(first), percent_of(second),
+        round(10.0 * (double)first->held / SHARE_SLOT) / 10,
+        round(10.0 * (double)second->held / SHARE_SLOT) / 10);
+}
+
+static void explain_priority(const struct job *job, const struct job *first,
+                             struct explanation *reasons)
+{
+    if (first->spec->confined == job->spec->confined)
+        say(reasons, INSPECT_WHY_OTHER,
+            "job %" PRIu64 " goes first, since its priority is %" PRId32
+            " and this job's is %" PRId32,
+            staged_job_id(first), first->spec->priority, job->spec->priority);
+    else
+        say(reasons, INSPECT_WHY_OTHER,
+            "job %" PRIu64 " goes first, since an admin's priority outranks fair shares, and %s "
+            "is %" PRId32,
+            staged_job_id(first), job->spec->confined ? "that job's" : "this job's",
+            (job->spec->confined ? first : job)->spec->priority);
+}
+
+/* Names the reservations on the workers that it could use, and who goes before it there. */
 static void explain_order(const struct coordinator *coordinator, const struct ready_queue *queue,
                           struct explanation *reasons)
 {
-    const struct job *job = queue->job, *first = job;
+    const struct job *job = queue->job;
     assert(job);
+    const struct rank own = ready_rank(job);
+    struct rivals rivals = {0};
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         struct member *member = deque_at(&coordinator->members.list, i);
         if (!member_takes_work(member) || !placement_fit(member, queue->task_class->terms) ||
             !placement_admits(job, member))
             continue;
-        const struct ready_queue *rival =
-            task_classes_find(&coordinator->classes, member, suits, member);
-        first = rival && rival->rank.priority > first->spec->priority ? rival->job : first;
+        find_rivals(coordinator, &own, member, &rivals);
         const struct reservation *reservation = reservation_at(coordinator, member);
         const struct job *holder = reservation ? reservation_job(reservation) : NULL;
         if (holder == job)
             say(reasons, INSPECT_WHY_OTHER,
                 "%s is reserved for it, until enough of the tasks there have ended",
                 member->hello->name);
-        else if (holder && holder->spec->priority >= job->spec->priority)
+        else if (holder && !rank_outranks(&own, &reservation->rank))
             say(reasons, INSPECT_WHY_OTHER,
                 "%s is reserved for job %" PRIu64 ", whose next task needs more than is free there",
                 member->hello->name, staged_job_id(holder));
     }
-    if (first != job)
-        say(reasons, INSPECT_WHY_OTHER,
-            "job %" PRIu64 " goes first, since its priority is %" PRId32
-            " and this job's is %" PRId32,
-            staged_job_id(first), first->spec->priority, job->spec->priority);
+    if (rivals.outranking)
+        explain_priority(job, rivals.outranking->job, reasons);
+    if (rivals.sharing)
+        explain_shares(job->share, rivals.sharing->rank.share, reasons);
 }
 
 struct supply {
@@ -303,6 +376,7 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
         coordinator->disk_trouble || job->unstored.loans.count >= UNSTORED_MAX)
         return;
     const struct job *gang = gang_find_first(coordinator);
+    const struct rank rank = ready_rank(job);
     if (supply.slots == 0) {
         say(reasons, INSPECT_WHY_WORKERS, "no worker with a slot is in the pool");
     } else if (!fits_somewhere(coordinator, queue->task_class->terms)) {
@@ -315,7 +389,9 @@ static void explain_workers(const struct coordinator *coordinator, const struct 
             "its %" PRIu64 " tasks start together; the workers have %zu slot%s for them%s",
             job->queue.last_task, usable, text_plural(usable),
             supply.others ? ", and are busy with other jobs" : "");
-    } else if (gang && !job->spec->together && job->spec->priority <= gang->spec->priority) {
+        if (supply.others && usable >= job->queue.last_task)
+            explain_order(coordinator, queue, reasons);
+    } else if (!job->spec->together && gang_holds_back(gang, &rank)) {
         say(reasons, INSPECT_WHY_OTHER, "free slots are kept for a job whose tasks start together");
     } else if (usable && queue->tasks.count) {
         const size_t before = reasons->count;
@@ -383,7 +459,7 @@ bool explain_job(const struct coordinator *coordinator, uint64_t id, unsigned ki
         say(reasons, INSPECT_WHY_OTHER, "no task waits; %" PRIu64 " running",
             loans_count_running(job));
     const bool too_wide =
-        job->spec->graph && task_queue_has_tasks(&job->queue) &&
+        (job->spec->graph || job->queue.others.count) && task_queue_has_tasks(&job->queue) &&
         !fits_somewhere(coordinator, choose_queue(coordinator, job)->task_class->terms);
     /* A pool may gain a node, but a run cannot. */
     return hopeless || (job->attached && (too_wide || (too_few && job->ballots.copies_wanted)));

@@ -7,6 +7,8 @@
 
 bool explain_member(const struct coordinator *coordinator, size_t index,
                     struct inspect_member *view);
+bool explain_share(const struct coordinator *coordinator, size_t index, uint64_t now_ms,
+                   Wire__Usage *usage);
 /* As inspect_why_of(), for one stage or a job that has none. */
 bool explain_job(const struct coordinator *coordinator, uint64_t id, unsigned kinds,
                  struct words *sentences);

@@ -28,6 +28,7 @@ static struct job *make(struct coordinator *coordinator, uint64_t id, const Wire
     job->coordinator = coordinator;
     job->id = id;
     job->spec = proto_copy(spec);
+    job->share = share_acquire(coordinator, spec->owner);
     job->digest = digest_of_job(spec);
     steering_recover(job, steering);
     predecessors_init(job, steering);

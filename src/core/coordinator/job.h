@@ -17,6 +17,7 @@
 #include "core/coordinator/schedule/lend_ahead.h"
 #include "core/coordinator/schedule/loan_batch.h"
 #include "core/coordinator/schedule/ready.h"
+#include "core/coordinator/schedule/share.h"
 #include "core/coordinator/schedule/steal_peers.h"
 #include "core/coordinator/steer/halt.h"
 #include "core/coordinator/steer/predecessors.h"
@@ -39,6 +40,7 @@ struct job {
     uint64_t id;
     uint64_t former_id; /* by which a worker may know it from before an upgrade, or 0 */
     Wire__Job *spec;
+    struct share *share;           /* of its owner */
     uint64_t digest;               /* of the spec */
     struct staged_job *staged_job; /* NULL unless it is a stage */
     bool attached;  /* its client is on this node and takes the output; else the ledger does */

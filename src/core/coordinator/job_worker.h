@@ -27,6 +27,7 @@ struct job_worker {
     struct job *job;
     struct member *member;
     TAILQ_ENTRY(job_worker) of_member;
+    size_t queued; /* share.c: loans that may have no slot yet */
     size_t borrowed;
     size_t running; /* of those, as many as it has slots */
     struct loan_batch_tasks unsent;

@@ -30,6 +30,7 @@ static void count_loan(struct job *job, const struct loan *loan, int sign)
 {
     struct job_worker *job_worker = loan->job_worker;
     member_count_loan(job_worker->member, loan, sign);
+    share_count_loan(loan, sign);
     member_table_vacate(&job->coordinator->members, job_worker->member);
     member_table_note_change(&job->coordinator->members, job_worker->member);
     job_touch(job);
@@ -46,6 +47,7 @@ static struct loan *add(struct job *job, struct loan fields)
 {
     struct loan *loan = alloc_resize(NULL, 1, sizeof *loan);
     *loan = fields;
+    loan->weight = share_weigh(loan);
     map_put(&job->loans.by_lease, loan->task->lease, loan);
     count_loan(job, loan, 1);
     return loan;
@@ -67,8 +69,12 @@ struct loan *loan_open(struct job *job, struct job_worker *job_worker, Wire__Tas
 
 void loan_set_ahead(struct job *job, struct loan *loan, bool ahead)
 {
+    if (ahead == loan->ahead)
+        return;
+    share_count_loan(loan, -1);
     job->loans.ahead += (size_t)(ahead - loan->ahead);
     loan->ahead = ahead;
+    share_count_loan(loan, 1);
 }
 
 /* The loan keeps the rest. Returns the new loan of its first count tasks. */
@@ -124,7 +130,9 @@ void loan_note_started(struct coordinator *coordinator, uint64_t from, const Wir
     named.task = loan->task->id;
     named.node = from;
     named.host = job->attached && from == COORDINATOR_NODE ? ":" : member->hello->name;
+    share_count_loan(loan, -1);
     loan->started = true;
+    share_count_loan(loan, 1);
     outbox_write(coordinator->outbox, LEDGER_WRITE(STARTED, started, &named), false);
     /* The order may have gone to the worker that this one stole from, or have met a range that ran.
      */

@@ -23,6 +23,7 @@ struct loan {
     TAILQ_ENTRY(loan) of_member;
     uint64_t lent_ms;
     uint64_t cost_us;      /* see core/prefetch.h */
+    uint64_t weight;       /* see share_weigh() */
     bool ahead;            /* there may be no slot for all of it */
     struct ballot *ballot; /* if the task is a copy of that one's */
     bool suspect;          /* several workers were lost while they ran the task */

@@ -273,6 +273,7 @@ void member_free(void *pointer)
     proto_free(member->report);
     free(member->quarantine);
     usage_free(&member->usage);
+    buffer_free(&member->share_slots.queues);
     duplicate_workers_clear(&member->duplicate_workers);
     free(member);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/coordinator/duplicate_workers.h"
+#include "core/coordinator/schedule/share.h"
 #include "core/needs.h"
 #include "core/outbox.h"
 
@@ -40,6 +41,7 @@ struct member {
     uint64_t backlog_us; /* how much of its slots' horizons they fill: see core/prefetch.h */
     size_t long_loans;   /* those that fill one each */
     uint64_t last_lease;
+    struct share_slots share_slots;
     TAILQ_HEAD(, loan) loans;             /* loan.c keeps it */
     TAILQ_HEAD(, job_worker) job_workers; /* job_worker.c keeps it */
     char *quarantine; /* why a job last shut it out, until it succeeds; or NULL */

@@ -73,6 +73,7 @@ void result_commit_attempt(struct coordinator *coordinator, const struct job *jo
     counts.attempt = task->attempt;
     counts.failures = task->failures;
     counts.losses = task->losses;
+    counts.spec = result->cause == WIRE__RESULT__CAUSE__MEMORY_SHORT ? task->spec : NULL;
     Wire__Piece piece = piece_of(job, &counts, &bare);
     piece.superseded = true;
     outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &piece), !job->attached);

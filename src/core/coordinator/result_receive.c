@@ -90,6 +90,7 @@ void result_receive(struct coordinator *coordinator, uint64_t from, const Wire__
     proceed_note(coordinator, from, result);
     if (loan) {
         const struct loan closed = loan_close(job, loan);
+        share_count_result(job, result);
         judge(coordinator, job, &closed, result);
     } else if (member_find_ready(coordinator, from)) {
         outbox_discard(coordinator->outbox, result);

@@ -8,13 +8,22 @@
 #include "core/coordinator/probation.h"
 #include "core/coordinator/result_commit.h"
 #include "core/coordinator/schedule/gang_result.h"
+#include "core/coordinator/schedule/placement.h"
+#include "core/coordinator/stage/staged_job.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/vote/ballot.h"
+#include "wire/amount.h"
 #include "wire/ending.h"
+#include "wire/memory.h"
 #include "wire/message.h"
+#include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/result.h"
+#include "wire/validate.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 
 enum { MAX_OPINIONS = 8 }; /* hosts that are asked to run a task whose program seems missing */
 
@@ -90,13 +99,65 @@ void retry_elsewhere(struct coordinator *coordinator, struct job *job,
     retry_requeue(coordinator, job, task, result);
 }
 
+static uint64_t find_most_memory(const struct coordinator *coordinator, struct needs needs)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        const struct member *member = deque_at(&coordinator->members.list, i);
+        if (member->state != MEMBER_LOST && placement_fit_task(member, needs))
+            most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
+                                       AMOUNT_MEMORY));
+    }
+    return most;
+}
+
+static void reserve_memory(Wire__Task *task, uint64_t bytes)
+{
+    Wire__TaskSpec *spec = task->spec =
+        task->spec ? task->spec : proto_new(&wire__task_spec__descriptor);
+    Wire__Amount *memory = amount_find(spec->needs, spec->n_needs, AMOUNT_MEMORY);
+    if (!memory) {
+        spec->needs = alloc_resize(spec->needs, spec->n_needs + 1, sizeof(Wire__Amount *));
+        memory = spec->needs[spec->n_needs++] = proto_new(&wire__amount__descriptor);
+        memory->name = alloc_string(AMOUNT_MEMORY);
+    }
+    memory->amount = bytes;
+}
+
+/* The task may still have been growing, so it gets twice as much, which also bounds its stops by a
+ * logarithm. The tasks of a group or a vote cannot differ in their needs. */
+static bool raise_memory(struct coordinator *coordinator, const struct job *job, Wire__Task *task,
+                         const Wire__Result *result)
+{
+    const struct needs needs = {job->spec, task->spec};
+    const uint64_t reserved = needs_amount(needs, AMOUNT_MEMORY);
+    const uint64_t least = MAX(result->peak_bytes, reserved);
+    const uint64_t most = find_most_memory(coordinator, needs);
+    if (least >= most || job->spec->together || quorum_duplicates(job->spec) ||
+        (task->spec && !reserved && task->spec->n_needs >= VALIDATE_MAX_RESOURCES))
+        return false;
+    const uint64_t bytes = least + MIN(MAX(least, 1), most - least);
+    reserve_memory(task, bytes);
+    char *title = job->attached ? alloc_string("") : staged_job_title(job);
+    outbox_warn(coordinator->outbox,
+                "task %" PRIu64 "%s%s runs again with %" PRIu64 "M reserved: %s", task->seq,
+                job->attached ? "" : " of ", title, memory_megabytes(bytes), result->trouble);
+    free(title);
+    return true;
+}
+
 void retry_or_accept(struct coordinator *coordinator, struct job *job, Wire__Task *task,
                      Wire__Result *result)
 {
     const bool failed = result_failed(result);
+    const bool is_short = failed && result->cause == WIRE__RESULT__CAUSE__MEMORY_SHORT;
+    if (is_short && raise_memory(coordinator, job, task, result)) {
+        retry_requeue(coordinator, job, task, result);
+        return;
+    }
     task->failures += failed;
     const uint32_t tries = ending_tries(job->spec, task->spec);
-    if (failed && (tries == 0 || task->failures < tries))
+    if (failed && (tries ? task->failures < tries : !is_short))
         retry_requeue(coordinator, job, task, result);
     else
         result_commit_accept(coordinator, job, task, result);
@@ -131,7 +192,8 @@ void retry_believe(struct coordinator *coordinator, struct job *job, struct job_
 void retry_after_run(struct coordinator *coordinator, struct job *job,
                      struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
 {
-    const bool doubtful = result_failed(result) && !job->spec->together;
+    const bool doubtful =
+        result_failed(result) && !job->spec->together && !memory_has_stopped(result);
     const bool started = !result_lacks_program(result);
     if (doubtful && started)
         job_worker_note_failure(job_worker);

@@ -1,7 +1,8 @@
 /* This is where a retry is decided. After an attempt, a task either waits in its queue for the
  * next one, or its result goes to result_commit.c as final. A failure of the task spends one of
  * its --retries. The loss of a worker, or a failure that is the host's fault, spends none
- * (promise 4).
+ * (promise 4). Nor does a task that was stopped when memory ran short, as long as some worker can
+ * give it a larger reservation.
  *
  * result_receive.c, loan.c, probation.c and the votes call it, and each function takes ownership
  * of the task. The tasks of a --together job start again as one, which schedule/gang_result.c

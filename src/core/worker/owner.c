@@ -135,6 +135,8 @@ static void evict(struct worker *worker)
     if (!owner->needs_memory &&
         !outbox_is_due(worker->outbox, owner->since_ms + owner->policy.evict_after_ms))
         return;
+    if (owner->needs_memory)
+        eviction_yield(worker);
     for (uint32_t i = 0; i < worker->slots.count; i++)
         if (worker->slots.attempts[i].worker_job)
             slots_kill(worker, &worker->slots.attempts[i], ATTEMPT_EVICTED);

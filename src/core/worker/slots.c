@@ -146,7 +146,7 @@ void slots_start(struct worker *worker, struct worker_job *worker_job)
                                            .slot = index + 1,
                                            .slots = worker->capacity->slots,
                                            .lanes = lanes,
-
+                                           .node_memory_bytes = eviction_node_bytes(worker),
                                            .stops_queue = lanes && prefetch_stops_on_failure(needs),
                                            .total = worker_job->total,
                                            .gpus = attempt->gpus}});
@@ -302,12 +302,13 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
     result.slot = exited->lane ? exited->lane : exited->slot;
     result.slots = worker->capacity->slots;
     result.runtime_us -= MIN(attempt.paused_ms * 1000, result.runtime_us);
+    char *reason = eviction_conclude(worker, &attempt, exited->killed, &result);
     if (attempt.keeps_evidence && result.kind == WIRE__RESULT__KIND__RAN && result.start_unix_us &&
         !attempt.task->count) {
         if (exited->stopped)
             take_back_queue(worker, worker_job);
         return_evidence(worker, &attempt, &result);
-    } else if (is_undone(worker, &attempt, exited->killed, &result)) {
+    } else if (!reason && is_undone(worker, &attempt, exited->killed, &result)) {
         if (exited->stopped)
             take_back_queue(worker, worker_job);
         run_again(worker, &attempt, attempt.task);
@@ -324,6 +325,7 @@ void slots_exited(struct worker *worker, const struct attempt_exit *exited)
         start_gate_clear_refusals(&worker->start_gate);
         repay(worker, worker_job, attempt.task, &result);
     }
+    free(reason);
     continue_queue(worker, exited->stopped);
 }
 

@@ -11,6 +11,7 @@
 
 #include "core/event.h"
 #include "core/needs.h"
+#include "core/worker/eviction.h"
 
 #include <stdbool.h>
 
@@ -18,7 +19,14 @@ struct worker;
 struct worker_job;
 
 /* Why an attempt is being killed, if it is. */
-enum attempt_fate { ATTEMPT_RUNNING, ATTEMPT_TIMED_OUT, ATTEMPT_EVICTED, ATTEMPT_CANCELLED };
+enum attempt_fate {
+    ATTEMPT_RUNNING,
+    ATTEMPT_TIMED_OUT,
+    ATTEMPT_OVER_LIMIT,
+    ATTEMPT_SHORT_OF_MEMORY,
+    ATTEMPT_EVICTED,
+    ATTEMPT_CANCELLED
+};
 
 struct attempt {
     struct worker_job *worker_job; /* NULL in a free slot */
@@ -27,6 +35,7 @@ struct attempt {
     uint64_t paused_ms;     /* for the owner */
     uint64_t start_unix_us; /* once the driver has said */
     uint64_t gpus;
+    struct eviction_use use; /* eviction.c keeps it */
     enum attempt_fate fate;
     uint32_t lanes;   /* 0 unless it is queued */
     bool narrow;      /* it has fewer lanes than the worker has slots */

@@ -83,27 +83,6 @@ void start_gate_pass(struct worker *worker, struct worker_job *worker_job)
     worker->start_gate.next_probe_ms = 0;
 }
 
-/* As in GNU parallel, the youngest task goes when half of --memfree is all that is left.
- * The last one stays, since nothing could then finish. */
-static void relieve_memory(struct worker *worker)
-{
-    struct attempt *youngest = NULL;
-    for (uint32_t i = 0; i < worker->slots.count; i++) {
-        struct attempt *attempt = &worker->slots.attempts[i];
-        if (attempt->worker_job && attempt->fate == ATTEMPT_EVICTED)
-            return;
-        if (attempt->worker_job &&
-            worker->start_gate.free_bytes < attempt->worker_job->spec->min_free_bytes / 2 &&
-            (!youngest || attempt->start_ms >= youngest->start_ms))
-            youngest = attempt;
-    }
-    if (!youngest || worker->slots.used < 2)
-        return;
-    outbox_warn(worker->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
-                youngest->task->seq);
-    slots_kill(worker, youngest, ATTEMPT_EVICTED);
-}
-
 void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes)
 {
     struct start_gate *start_gate = &worker->start_gate;
@@ -112,16 +91,6 @@ void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes
     start_gate->next_probe_ms = worker->outbox->now_ms + PROBE_INTERVAL_MS;
     start_gate->load = load;
     start_gate->free_bytes = free_bytes;
-    relieve_memory(worker);
-}
-
-void start_gate_watch_memory(struct worker *worker)
-{
-    for (size_t i = 0; worker->slots.used > 1 && i < worker->worker_jobs.count; i++) {
-        const struct worker_job *worker_job = deque_at(&worker->worker_jobs, i);
-        if (worker_job->spec->min_free_bytes)
-            probe(worker);
-    }
 }
 
 bool start_gate_refused(struct worker *worker, const char *why)

@@ -1,6 +1,5 @@
 /* Holds back a start even though a slot is free: for --delay, --load and --memfree, or because
- * the machine has run out of processes. worker.c asks it before each start. It also evicts the
- * youngest task when memory runs short. */
+ * the machine has run out of processes. worker.c asks it before each start. */
 #pragma once
 
 #include "wire/message.h"
@@ -35,7 +34,6 @@ bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job);
 void start_gate_pass(struct worker *worker, struct worker_job *worker_job);
 /* Answers EFFECT_PROBE. */
 void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes);
-void start_gate_watch_memory(struct worker *worker);
 /* The machine could not start a task. False when there is no hope that it will. */
 bool start_gate_refused(struct worker *worker, const char *why);
 /* An attempt has ended with a result, which ends any run of refusals. */

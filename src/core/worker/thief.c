@@ -107,11 +107,11 @@ static void ask(const struct worker *worker, struct worker_job *worker_job, uint
         thief->next_ms = worker->outbox->now_ms + LONGEST_REST_MS;
 }
 
-/* The coordinator chose a host for a task that has failed or may be dangerous. Its own node reads a
- * task's input in place, and any other from a blob. */
+/* The coordinator chose a host for a task that has failed or may be dangerous, or has needs of its
+ * own. Its own node reads a task's input in place, and any other from a blob. */
 static bool may_travel(const Wire__Task *task, uint64_t thief)
 {
-    return !task->n_failed_on && !task->losses &&
+    return !task->n_failed_on && !task->losses && !task->spec &&
            (thief == COORDINATOR_NODE ? !task->input_blob : !task->n_input || task->input_blob);
 }
 

@@ -213,7 +213,6 @@ void worker_advance(struct worker *worker)
         }
     }
     slots_advance(worker);
-    start_gate_watch_memory(worker);
 }
 
 void worker_free(struct worker *worker)

@@ -24,6 +24,7 @@ struct worker {
     struct slots slots;
     struct unsettled unsettled;
     struct start_gate start_gate;
+    struct eviction eviction;
     struct owner owner;
     struct brokerage brokerage;
 };

@@ -172,7 +172,7 @@ void guardian_end_holders(struct guardian *guardian)
         poll(&(struct pollfd){.fd = guardian->socket, .events = POLLIN}, 1, FLUSH_AGAIN_MS);
         guardian_receive(guardian, &arena, &reports, &died);
         for (Wire__Report *report; (report = deque_pop_front(&reports));)
-            ended = ended || report->id == 0;
+            ended = ended || (report->id == 0 && !report->memory);
         arena_clear(&arena);
     }
     deque_free(&reports, NULL);

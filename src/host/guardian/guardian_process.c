@@ -150,6 +150,7 @@ static void carry_out(struct guardian_process *guardian, Wire__Order *order)
 {
     switch (order->kind) {
     case WIRE__ORDER__KIND__START:
+        task_memory_note_order(guardian, order);
         lane_queue_add(guardian, order);
         return;
     case WIRE__ORDER__KIND__KILL:

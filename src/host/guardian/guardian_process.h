@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "host/guardian/alarm.h"
 #include "host/guardian/guardian_task.h"
+#include "host/guardian/task_memory.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -61,6 +62,7 @@ struct guardian_process {
     struct deque leftovers; /* for each job that has just ended, a task with no first process */
     struct report_batch answers; /* reports that guardian_process_unlock() is to send */
     struct outside_signal signal;
+    struct task_memory memory;
     int signals;       /* a descriptor that they are read from, with the lock held */
     pid_t step_daemon; /* the slurmstepd above this process, or 0 */
     size_t idle_task_threads;

@@ -16,6 +16,7 @@ struct spawn {
     bool idle;                       /* its priority */
     int descriptors[4];              /* -1 to keep the guardian's */
     const struct rlimit *open_files; /* NULL to keep the guardian's */
+    int cgroup;                      /* if above 0, from task_cgroup_make() */
     pid_t pid;                       /* out; also its process group */
 };
 

@@ -33,7 +33,7 @@ static void reap_orphans(void)
     }
 }
 
-static void mark_roots(struct process_table *table, const struct guardian_task *task)
+void task_reap_mark(struct process_table *table, const struct guardian_task *task)
 {
     char marker[64];
     guardian_task_marker(task->marker, marker, sizeof marker);
@@ -155,7 +155,7 @@ static bool kill_tasks(struct guardian_process *guardian)
     struct process_table table;
     const bool whole = process_table_read(&table);
     for (size_t i = 0; i < victims.count; i++)
-        mark_roots(&table, deque_at(&victims, i));
+        task_reap_mark(&table, deque_at(&victims, i));
     process_table_inherit_marks(&table);
     for (struct guardian_task *task; (task = deque_pop_front(&victims));) {
         remember_survivors(task, &table);

@@ -13,3 +13,5 @@ void task_reap_terminate(struct guardian_process *guardian, struct guardian_task
 void task_reap_leftovers(struct guardian_process *guardian, Wire__Order *order);
 /* Stops every process of every task. */
 void task_reap_pause(struct guardian_process *guardian);
+/* With the lock held. Marks the task's processes with its order's id, apart from their children. */
+void task_reap_mark(struct process_table *table, const struct guardian_task *task);

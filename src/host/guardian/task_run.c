@@ -43,11 +43,13 @@ bool task_run_spawn(struct task_attempt *attempt)
     char marker[64];
     guardian_task_marker(attempt->order->id, marker, sizeof marker);
     attempt->spawn.marker = marker;
+    attempt->spawn.cgroup = task_memory_open_cgroup(attempt->guardian, attempt->order);
     const bool started =
         open_pipes(attempt) &&
         (attempt->order->sandbox.len ? task_sandbox_spawn(attempt)
                                      : spawn_start(&attempt->spawn, &attempt->trouble));
     attempt->spawn.marker = NULL;
+    file_close(&attempt->spawn.cgroup);
     const int cause = errno;
     file_close(&attempt->spawn.descriptors[STDOUT_FILENO]);
     file_close(&attempt->spawn.descriptors[STDERR_FILENO]);
@@ -132,6 +134,7 @@ static void await_end(struct task_attempt *attempt)
         usage = attempt->sandbox->report.usage;
     else
         wait4(attempt->spawn.pid, NULL, 0, &usage);
+    task_memory_conclude(guardian, attempt->order, task->marker, &attempt->result);
     if (attempt->function_process) {
         task_call_end_process(attempt);
         return;

@@ -1,5 +1,7 @@
 #include "host/idle/own_usage.h"
 
+#include "base/alloc.h"
+
 #include <unistd.h>
 
 enum { OURS = 1, FOREIGN };
@@ -43,6 +45,18 @@ bool own_usage_has_terminal(const struct own_usage *own_usage, dev_t terminal)
             own_usage->table.items[i].terminal == terminal)
             return true;
     return false;
+}
+
+struct process_table own_usage_copy_descendants(const struct own_usage *own_usage)
+{
+    struct process_table copy = {alloc_zeroed(own_usage->table.count, sizeof *copy.items), 0};
+    for (size_t i = 0; i < own_usage->table.count; i++) {
+        if (own_usage->table.items[i].mark != OURS)
+            continue;
+        copy.items[copy.count] = own_usage->table.items[i];
+        copy.items[copy.count++].mark = 0;
+    }
+    return copy;
 }
 
 void own_usage_free(struct own_usage *own_usage)

@@ -13,4 +13,6 @@ struct own_usage {
 void own_usage_update(struct own_usage *own_usage);
 /* Whether a descendant has made the terminal its own. */
 bool own_usage_has_terminal(const struct own_usage *own_usage, dev_t terminal);
+/* A fresh table of this process and its descendants, as of the last update. */
+struct process_table own_usage_copy_descendants(const struct own_usage *own_usage);
 void own_usage_free(struct own_usage *own_usage);

@@ -5,6 +5,7 @@
 #include "ledger/browse/browse.h"
 #include "ledger/failure_index.h"
 #include "node/coordinator/node_list.h"
+#include "node/coordinator/usage_list.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
@@ -176,6 +177,9 @@ bool query_server_fill(struct query_server *query_server, struct parked *parked,
     case WIRE__REQUEST__KIND__OUTPUT:
         if (browse_find_job(&query_server->sql, request, response))
             browse_output(&query_server->sql, request, response);
+        return true;
+    case WIRE__REQUEST__KIND__USAGE:
+        usage_list_add_page(query_server->node, &query_server->sql, request, response);
         return true;
     case WIRE__REQUEST__KIND__OVERVIEW:
         overview(query_server, request, response);

@@ -125,6 +125,18 @@ void runner_act(struct runner *runner, const struct effect *effect)
                       NULL, NULL);
 }
 
+/* By now, another attempt may have the slot of one that was sampled. */
+static void pass_on_sample(const struct runner *runner, Wire__MemorySample *sample)
+{
+    for (size_t i = 0; i < sample->n_slots; i++) {
+        const struct running_task *running = map_get(&runner->running_tasks, sample->slots[i]);
+        if (!running || running->phase != RUNNING_TASK_ORDERED ||
+            running->order_id != sample->orders[i])
+            sample->slots[i] = 0;
+    }
+    runner->hooks.event(runner->hooks.node, &(struct event){EVENT_MEMORY, .memory = sample});
+}
+
 static void on_read_timer(uv_timer_t *read_timer);
 
 static void read_reports(struct runner *runner)
@@ -142,6 +154,10 @@ static void read_reports(struct runner *runner)
     for (Wire__Report *report; (report = deque_pop_front(&reports));) {
         if (runner->stopped)
             continue;
+        if (report->memory) {
+            pass_on_sample(runner, report->memory);
+            continue;
+        }
         if (report->peek) {
             runner->hooks.peeked(runner->hooks.node, report->peek);
             continue;

@@ -127,6 +127,9 @@ static void launch(struct running_task *running)
         job_sandbox_confine_one(&running->job->job_env.sandbox, WIRE__SANDBOX__USE__ONCE,
                                 WIRE__MOUNT__KIND__READ, running->job->compared, &request.sandbox,
                                 &request.wire);
+    request.wire.node_memory_bytes = running->start.node_memory_bytes;
+    request.wire.memory_limit_bytes = running->job->job_env.spec->memory_limit_bytes;
+    request.wire.min_free_bytes = running->job->job_env.spec->min_free_bytes;
     if (described && runner->hooks.starting)
         runner->hooks.starting(runner->hooks.context, &request.values);
     const bool sent = described && runner_send(running, &request, &error);

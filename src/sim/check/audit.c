@@ -148,6 +148,11 @@ static bool can_place_kind(const struct sim *sim, const struct user *user, uint3
 /* Tasks that fit nowhere hold back the others of a graph only once they fill its window. */
 static bool can_be_placed(const struct sim *sim, const struct user *user)
 {
+    for (const struct sim_task *task = user->sim_tasks;
+         task < user->sim_tasks + user->sim_task_count; task++)
+        if (task->raised_memory && task->state == LEDGER_WAITING &&
+            !sim_memory_fits_somewhere(user, task))
+            return false;
     if (!user->own_kinds)
         return can_place_kind(sim, user, 0);
     uint64_t fitting = 0, others = 0;

@@ -19,6 +19,14 @@ struct user;
 enum { AUDIT_NEWS_MS = 5000 };
 /* Of a job's tasks, by what they need. Kind 0 has only the job's needs. */
 enum { USER_KINDS = 4 };
+enum { AUDIT_OWNERS = 3 };
+
+/* Bounds on what the hub may think that one owner holds, and has had of late. */
+struct audit_share {
+    uint64_t least_held, most_held;
+    double least_ms, most_ms;
+    uint64_t owed_ms[AUDIT_OWNERS]; /* since when they are clearly below that owner, or 0 */
+};
 
 struct audit {
     bool failed;
@@ -29,12 +37,14 @@ struct audit {
     uint64_t losses;       /* times that a worker stopped, or was given up */
 
     uint64_t steers;
-    uint64_t disturbances;    /* faults and steers, at the last look */
-    uint64_t calm_ms;         /* since when there has been none, or 0 if never one */
-    struct map users;         /* by job */
-    struct map runs;          /* the latest, by lease */
-    struct map voided;        /* the computer that has heard so, by lease */
-    struct map unjudged;      /* audit_verdict.c: failed runs, by job and node */
+    uint64_t disturbances; /* faults and steers, at the last look */
+    uint64_t calm_ms;      /* since when there has been none, or 0 if never one */
+    struct map users;      /* by job */
+    struct map runs;       /* the latest, by lease */
+    struct map voided;     /* the computer that has heard so, by lease */
+    struct map unjudged;   /* audit_verdict.c: failed runs, by job and node */
+    struct audit_share shares[AUDIT_OWNERS];
+    uint64_t shares_ms;       /* up to which those are counted */
     const Wire__Steer *order; /* that the hub is taking in its present step, or NULL */
 };
 
@@ -77,6 +87,7 @@ struct audit_job {
     uint64_t tasks;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
+    uint64_t lent;      /* tasks, ever */
     uint64_t wrong;     /* accepted answers */
     bool ended;
     bool paused;
@@ -122,6 +133,14 @@ void audit_tree(struct computer *computer);
 /* audit_schedule.c: the first is called after every event. */
 void audit_watch(struct sim *sim);
 void audit_schedule_start(const struct run *run);
+
+/* audit_shares.c: the order of jobs. The first is called after every event. */
+void audit_shares_watch(struct sim *sim);
+int32_t audit_priority_of(const struct user *user);
+/* Whether the first job goes before the second by a priority. */
+bool audit_outranks(const struct user *one, const struct user *other);
+/* Whether it has clearly done so by its owner's share, for long enough that the hub has acted. */
+bool audit_is_owed(const struct user *one, const struct user *other);
 
 /* audit_graph.c: the second is for a final result. */
 void audit_graph_start(const struct run *run);

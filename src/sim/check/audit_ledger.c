@@ -2,6 +2,8 @@
 #include "core/coordinator/job.h"
 #include "sim/cluster/answer.h"
 #include "sim/cluster/user_tasks.h"
+#include "wire/amount.h"
+#include "wire/memory.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/result.h"
@@ -107,6 +109,10 @@ void audit_write(struct sim *sim, const Wire__Write *write)
         return;
     run->awaits_commit = !sim->one_run; /* a run resumes from what its client has delivered */
     audit_verdict_reach(run, write->result);
+    const Wire__TaskSpec *own = write->result->superseded ? write->result->task->spec : NULL;
+    if (own)
+        run->sim_task->raised_memory =
+            MAX(run->sim_task->raised_memory, amount_of(own->needs, own->n_needs, AMOUNT_MEMORY));
     const bool blamed = !write->result->superseded && run->exit_code == RESULT_NOT_FOUND &&
                         run->sim_task->behaviour == SIM_TASK_SUCCEEDS &&
                         !audit_least_timeout_ms(run->user) && quorum_of(&run->user->spec) == 1 &&
@@ -131,7 +137,8 @@ static void check_outcome(struct sim *sim, const struct run *run, const Wire__Re
     const bool timed_out = result->exit_code == RESULT_TIMED_OUT;
     audit_demand(sim,
                  run->sim_task->id == result->task && run->state == RUN_EXITED && !run->broken &&
-                     (timed_out || (!run->killed && run->exit_code == result->exit_code)),
+                     (timed_out || (run->outgrew && memory_has_stopped(result)) ||
+                      (!run->killed && run->exit_code == result->exit_code)),
                  "promise 3: " TASK " gets a result that it did not earn", result->job,
                  result->task);
     audit_demand(sim, !timed_out || run_worked_ms(run) >= audit_least_timeout_ms(user),

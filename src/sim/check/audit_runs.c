@@ -4,6 +4,7 @@
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
 #include "sim/cluster/user_tasks.h"
+#include "wire/amount.h"
 #include "wire/ending.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
@@ -14,6 +15,7 @@
 
 void audit_lent(struct user *user, struct sim_task *sim_task)
 {
+    user->record.lent += !sim_task->first_lent_step;
     if (!sim_task->first_lent_step)
         sim_task->first_lent_step = user->computer.sim->steps;
 }
@@ -172,8 +174,8 @@ static void demand_tries_left(const struct run *run)
         return;
     uint32_t spent = 0;
     for (const struct run *earlier = run->sim_task->last_run; earlier; earlier = earlier->earlier)
-        spent += !has_shown_itself_broken(earlier);
-    audit_demand(sim, spent < user_tasks_tries(run->user, run->sim_task),
+        spent += !earlier->outgrew && !has_shown_itself_broken(earlier);
+    audit_demand(sim, !spec->tries || spent < user_tasks_tries(run->user, run->sim_task),
                  "blame: task %" PRIu64 ".%" PRIu64 " starts with no try left", run->user->job,
                  run->sim_task->id);
 }
@@ -243,8 +245,9 @@ void audit_exit(struct run *run)
 {
     audit_steering_exit(run);
     const uint64_t timeout_ms = audit_least_timeout_ms(run->user);
-    const bool timed_out = run->killed && timeout_ms && run_worked_ms(run) >= timeout_ms;
-    if (run->exit_code || timed_out) {
+    const bool is_stopped =
+        run->killed && (run->outgrew || (timeout_ms && run_worked_ms(run) >= timeout_ms));
+    if (run->exit_code || is_stopped) {
         run->sim_task->failed_runs++;
         run->user->record.ever_failed = true;
         audit_verdict_await(run);
@@ -253,7 +256,7 @@ void audit_exit(struct run *run)
     if (ending_may_halt(run->user->spec.halt))
         memset(run->user->record.unlent_ms, 0, sizeof run->user->record.unlent_ms);
     run->sim_task->succeeded |= !run->exit_code && !run->killed && !run->broken;
-    run->sim_task->excuses += run->exit_code || timed_out || run->broken;
+    run->sim_task->excuses += run->exit_code || is_stopped || run->broken;
     run->user->record.ever_broken |= run->broken;
     audit_demand(run->computer->sim, !audit_has_had_news(run, run->user->record.killed_ms),
                  "promise 6: task %" PRIu64 ".%" PRIu64 " ran on after its job was over",
@@ -277,7 +280,14 @@ void audit_superseded(struct user *user, const struct run *run, const Wire__Piec
                  sim_task->id);
     if (user->spec.as_one || quorum_duplicates(&user->spec))
         return;
-    sim_task->spent_tries += run && result_failed(piece->result) && !has_shown_itself_broken(run);
+    const uint64_t memory =
+        needs_amount((struct needs){&user->spec, piece->task->spec}, AMOUNT_MEMORY);
+    const bool is_raised = run && piece->task->spec && memory > run->reserved_memory;
+    audit_demand(sim, !is_raised || memory > sim_task->used_memory,
+                 "memory: task %" PRIu64 ".%" PRIu64 " runs again with too little", piece->job,
+                 sim_task->id);
+    sim_task->spent_tries +=
+        run && !is_raised && result_failed(piece->result) && !has_shown_itself_broken(run);
     audit_demand(sim,
                  MAX(failures, sim_task->spent_tries) < audit_most_tries(user, sim_task) &&
                      failures >= sim_task->recorded_failures,

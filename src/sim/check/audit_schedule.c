@@ -1,5 +1,5 @@
-/* Checks whom the slots go to while the pool is calm: that none idles, that priorities are kept,
- * and that a wide task does not starve. */
+/* Checks whom the slots go to while the pool is calm: that none idles, that priorities and shares
+ * are kept, and that a wide task does not starve. */
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
 #include "sim/cluster/user_tasks.h"
@@ -16,12 +16,6 @@ enum {
     LOOK_AHEAD_TASKS = 32, /* of a graph, past the first that waits */
 };
 
-static int32_t priority_of(const struct user *user)
-{
-    const Wire__Overrides *changes = &user->record.steering.written;
-    return changes->changed ? changes->priority : user->spec.priority;
-}
-
 static bool is_calm(struct sim *sim)
 {
     struct audit *audit = &sim->audit;
@@ -37,7 +31,8 @@ static bool is_calm(struct sim *sim)
            (hub->core && sim->now_ms > MAX(audit->calm_ms, mended_ms) + RECOVERY_MS);
 }
 
-/* The tasks of some jobs hold their slots while they wait. */
+/* The tasks of some jobs hold their slots while they wait. Those that outgrow their memory come to
+ * need more than the audit knows. */
 static bool are_slots_held(const struct sim *sim)
 {
     for (size_t i = 0; i < sim->users.count; i++) {
@@ -46,7 +41,7 @@ static bool are_slots_held(const struct sim *sim)
             user->spec.together || user->spec.stage || user->spec.lock[0])
             return true;
     }
-    return false;
+    return sim->has_hogs;
 }
 
 /* One that has been short of processes raises its limit only step by step. */
@@ -134,14 +129,14 @@ static bool may_be_queued(const struct user *user, uint32_t kind)
     return false;
 }
 
-/* A bit for each job that may have reserved the node against that priority. A graph counts as many:
+/* A bit for each job that may have reserved the node against the taker. A graph counts as many:
  * its wide tasks may be lent ahead behind its own slow ones, and then hold each of those nodes. */
-static uint64_t find_reservers(const struct computer *node, int32_t priority)
+static uint64_t find_reservers(const struct computer *node, const struct user *taker)
 {
     uint64_t reservers = 0;
     for (size_t i = 0; i < node->sim->users.count; i++) {
         const struct user *user = deque_at(&node->sim->users, i);
-        for (uint32_t kind = 0; priority_of(user) >= priority && kind <= user->own_kinds; kind++)
+        for (uint32_t kind = 0; !audit_outranks(taker, user) && kind <= user->own_kinds; kind++)
             if (user_tasks_fit(user, kind, node) && !has_room(node, user_tasks_needs(user, kind)) &&
                 may_be_queued(user, kind))
                 reservers |= user->own_kinds ? UINT64_MAX : UINT64_C(1) << i % 64;
@@ -149,15 +144,14 @@ static uint64_t find_reservers(const struct computer *node, int32_t priority)
     return reservers;
 }
 
-/* The job of the highest priority that has a task for the node's free room, or NULL. */
+/* A job that has a task for the node's free room, and that no other such outranks; or NULL. */
 static const struct user *find_taker(const struct computer *node)
 {
     const struct user *taker = NULL;
     for (size_t i = 0; i < node->sim->users.count; i++) {
         const struct user *user = deque_at(&node->sim->users, i);
         for (uint32_t kind = 0; user->record.waiting_kinds >> kind; kind++)
-            if (user->record.waiting_kinds >> kind & 1 &&
-                (!taker || priority_of(user) > priority_of(taker)) &&
+            if (user->record.waiting_kinds >> kind & 1 && (!taker || audit_outranks(user, taker)) &&
                 has_room(node, user_tasks_needs(user, kind)))
                 taker = user;
     }
@@ -179,7 +173,7 @@ static void watch_balance(struct sim *sim, bool calm, bool wanted)
         const struct user *taker = wanted && node->running.count < node->slots && is_at_work(node)
                                        ? find_taker(node)
                                        : NULL;
-        const uint64_t own_reservers = taker ? find_reservers(node, priority_of(taker)) : 0;
+        const uint64_t own_reservers = taker ? find_reservers(node, taker) : 0;
         view->has_idle_slot = taker && !own_reservers;
         reservers |= own_reservers;
         reserved_nodes |= (uint64_t)(own_reservers != 0) << i;
@@ -195,7 +189,7 @@ static bool outranks_all(const struct user *user)
     const struct deque *users = &user->computer.sim->users;
     for (size_t i = 0; i < users->count; i++) {
         const struct user *other = deque_at(users, i);
-        if (other != user && !other->record.ended && priority_of(other) >= priority_of(user))
+        if (other != user && !other->record.ended && !audit_outranks(user, other))
             return false;
     }
     return true;
@@ -256,6 +250,7 @@ void audit_watch(struct sim *sim)
 {
     if (sim->large || !audit_links_are_quick(sim) || are_slots_held(sim))
         return;
+    audit_shares_watch(sim);
     const bool calm = is_calm(sim);
     bool wanted = false;
     for (size_t i = 0; i < sim->users.count; i++) {
@@ -282,16 +277,16 @@ void audit_schedule_start(const struct run *run)
     const struct sim_needs room = user_tasks_needs(run->user, run->sim_task->kind);
     for (size_t i = 0; !sim->large && i < sim->users.count; i++) {
         const struct user *rival = deque_at(&sim->users, i);
+        const bool outranks = audit_outranks(rival, run->user);
         for (uint32_t kind = 0;
-             priority_of(rival) > priority_of(run->user) && kind <= rival->own_kinds; kind++) {
+             (outranks || audit_is_owed(rival, run->user)) && kind <= rival->own_kinds; kind++) {
             const uint64_t since_ms = rival->record.unlent_ms[kind];
             audit_demand(sim,
                          !since_ms || sim->now_ms - since_ms <= REACTION_MS ||
                              !fits_within(user_tasks_needs(rival, kind), room) ||
                              are_slots_held(sim) || !is_calm(sim) || !is_at_work(node),
-                         "priority: %s starts a task of job %" PRIu64 " while job %" PRIu64
-                         " waits",
-                         node->name, run->user->job, rival->job);
+                         "%s: %s starts a task of job %" PRIu64 " while job %" PRIu64 " waits",
+                         outranks ? "priority" : "shares", node->name, run->user->job, rival->job);
         }
     }
 }

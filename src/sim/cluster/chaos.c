@@ -22,6 +22,7 @@ enum {
     RESTORE_MS = 1000,
     MAX_RESTORES = 3,
     SEEDS_FOR_EACH_WITH_LOCKS = 4,
+    SEEDS_FOR_EACH_WITH_OWNERS = 8,
     MAX_SEATS = 5,
     PLANE_NODES = 13,
     /* Enough for one slot to run everything, and for the longest quarantine to end. */
@@ -269,6 +270,7 @@ static void draw_resources(struct sim *sim, struct computer *node)
     const bool even = node->slots && !rng_one_in(rng, 3);
     node->cpus = AMOUNT_PER_CPU * (even ? node->slots : rng_between(rng, 1, MAX_SLOTS + 2));
     node->memory = rng_between(rng, 2, 2 * (uint64_t)MAX_SLOTS);
+    node->sim_memory.is_declared = sim->has_hogs && !rng_one_in(rng, 4);
 }
 
 static void draw_pool(struct sim *sim)
@@ -278,6 +280,7 @@ static void draw_pool(struct sim *sim)
     sim->jitter_ms = rng_scale(rng, MAX_JITTER_MS);
     sim->hub->slots = rng_one_in(rng, 3) ? (uint32_t)rng_between(rng, 1, MAX_SLOTS) : 0;
     sim->has_classes = rng_one_in(rng, 3);
+    sim->has_hogs = sim->has_owners && sim->has_classes && rng_one_in(rng, 2);
     draw_resources(sim, sim->hub);
     computer_boot(sim->hub);
     const bool mesh = !sim->one_run && !rng_one_in(rng, 3);
@@ -386,6 +389,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     struct sim *sim = sim_new(seed, 0);
     sim->transcript.trace = trace;
     sim->is_steered = steerer_takes_seed(seed);
+    sim->has_owners = (seed + 2) % SEEDS_FOR_EACH_WITH_OWNERS == 0;
     if (sim->audit.failed)
         return sim;
     const uint64_t max_gap_ms = max_gaps_ms[rng_between(&sim->rng, 0, COUNT_OF(max_gaps_ms) - 1)];
@@ -401,7 +405,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
         steerer_draw_orders(sim, MAX_JOIN_MS + 8 * max_gap_ms);
     const bool has_killer = rng_one_in(&sim->rng, 8);
     /* Order and blame can be judged best where the tasks alone cause trouble. */
-    const bool has_faults = !rng_one_in(&sim->rng, 8);
+    const bool has_faults = !rng_one_in(&sim->rng, sim->has_owners ? 2 : 8);
     if ((!has_faults && rng_one_in(&sim->rng, 2)) || has_killer)
         workload_add_killer(sim);
     if (has_faults)

@@ -240,6 +240,7 @@ static void announce_capacity(struct computer *computer)
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = computer->name;
     capacity.slots = computer->slots;
+    capacity.declares_memory = computer->sim_memory.is_declared;
     capacity.incarnation =
         computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
     capacity.resources = (Wire__Amount *[]){&gpus, &cpus, &memory};

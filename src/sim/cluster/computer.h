@@ -5,6 +5,7 @@
 
 #include "core/core.h"
 #include "sim/cluster/sim.h"
+#include "sim/cluster/sim_memory.h"
 #include "sim/cluster/sim_owner.h"
 #include "sim/cluster/sim_store.h"
 #include "sim/cluster/sim_voter_log.h"
@@ -63,6 +64,7 @@ struct computer {
     struct sim_store store;
     bool paused; /* its tasks are */
     uint64_t paused_since_ms;
+    struct sim_memory sim_memory;
     struct sim_owner sim_owner;
     struct sim_voter_log sim_voter_log;
 

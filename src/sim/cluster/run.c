@@ -1,6 +1,8 @@
 #include "sim/cluster/run.h"
 
+#include "core/needs.h"
 #include "sim/cluster/answer.h"
+#include "wire/amount.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
@@ -25,6 +27,12 @@ struct preparation {
 struct run *run_behind(const struct sim *sim, const Wire__Result *result)
 {
     return result->start_unix_us ? deque_at(&sim->runs, result->start_unix_us - 1) : NULL;
+}
+
+/* The guardian announces each attempt. Most seeds do without, and run the faster. */
+static bool announces_all(const struct sim *sim)
+{
+    return sim->is_steered || sim->has_owners;
 }
 
 static struct run *run_beside(const struct run *run, int64_t distance)
@@ -85,7 +93,7 @@ static void tell_running(struct run *run, uint64_t age_ms, bool stopped, bool mo
                   &(struct event){EVENT_RUNNING, .more = more,
                                   .running = {run->slot, run->lane, (uint32_t)age_ms,
                                               writer.count ? &done : NULL, stopped,
-                                              run->computer->sim->is_steered ? run->id : 0}});
+                                              announces_all(run->computer->sim) ? run->id : 0}});
     range_writer_free(&writer);
 }
 
@@ -298,6 +306,7 @@ static void launch(struct run *run)
     run->start_ms = computer->sim->now_ms;
     deque_push_back(&computer->running, run);
     audit_start(run);
+    sim_memory_watch(run);
     run->due_ms = run->start_ms + (computer->failure_status ? 1 : run->sim_task->runtime_ms);
     computer_after(computer, run->due_ms - run->start_ms, finish, run);
     if (run->announces && run->due_ms > run->start_ms)
@@ -393,8 +402,9 @@ static void start(struct computer *computer, const struct attempt_start *order)
             .slot = order->slot,
             .gpus = order->gpus,
             .lanes = order->lanes,
-            /* The guardian announces each. Unless the seed is steered, few need it. */
-            .announces = sim->is_steered ||
+            .reserved_memory = needs_amount(
+                (struct needs){&preparation->user->spec, order->task->spec}, AMOUNT_MEMORY),
+            .announces = announces_all(sim) ||
                          (order->lanes && (count > 1 || preparation->user->spec.timeout_ms ||
                                            preparation->user->spec.timeout_percent > 0)),
             .stops_queue = order->stops_queue,
@@ -484,6 +494,8 @@ void run_act(struct computer *computer, const struct effect *effect)
         run->evicted = true;
         run->sim_task->excuses++;
     }
+    if (effect->kind == EFFECT_KILL && run && computer->sim->has_hogs)
+        sim_memory_note_kill(run);
     if (effect->kind == EFFECT_PREPARE)
         prepare(computer, effect->prepare.job, effect->prepare.spec);
     else if (effect->kind == EFFECT_FORGET)
@@ -519,4 +531,5 @@ void run_abandon(struct computer *computer)
     deque_free(&computer->running, NULL);
     deque_free(&computer->ended_calls, NULL);
     computer->stops = 0;
+    computer->sim_memory.is_watched = false;
 }

@@ -31,7 +31,9 @@ struct run {
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */
     uint64_t gpus;
-    uint32_t lanes; /* if set, it is queued until fewer runs than this are running */
+    uint64_t reserved_memory;
+    uint32_t unheeded_samples; /* in a row, at which it or a neighbour should have been stopped */
+    uint32_t lanes;            /* if set, it is queued until fewer runs than this are running */
     bool announces;
     bool stops_queue;
     bool stopped_early; /* the queue, as the calls before it were reported */
@@ -45,6 +47,7 @@ struct run {
     uint64_t due_ms; /* when it will end, if nothing pauses or kills it */
     bool killed;
     bool evicted;
+    bool outgrew; /* its worker has ordered it killed for its memory */
     bool broken;  /* its input could not be fetched, or its output stored */
     bool repeats; /* its start has used up one of its task's excuses */
     int32_t exit_code;

@@ -24,6 +24,8 @@ struct sim {
     bool has_followers; /* some job comes after another */
     bool is_steered;    /* see steerer.h */
     bool has_classes;   /* its nodes have cores and memory, and its jobs need them */
+    bool has_owners;    /* its jobs belong to several people */
+    bool has_hogs;      /* its tasks use memory: see sim_memory.h */
     uint64_t ranges;    /* that workers have started or queued */
     struct rng rng;
     struct event_queue event_queue; /* in milliseconds */

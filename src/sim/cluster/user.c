@@ -48,6 +48,14 @@ struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime
     return user;
 }
 
+void user_set_owner(struct user *user, uint32_t owner, bool is_admin)
+{
+    static char *const names[AUDIT_OWNERS] = {"ann", "bob", "cy"};
+    user->owner = owner;
+    user->spec.owner = names[owner];
+    user->spec.confined = !is_admin;
+}
+
 void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed)
 {
     earlier->next = later;

@@ -29,6 +29,7 @@ struct sim_task {
     uint64_t id;
     enum sim_task_behaviour behaviour;
     uint64_t runtime_ms;
+    uint64_t used_memory;
     bool prints_much; /* so its result waits for a blob, and others overtake it */
 
     /* Of a task in a graph. */
@@ -41,7 +42,8 @@ struct sim_task {
     uint64_t first_lent_step;
     const struct run *last_run;
     const struct run *done_run;
-    bool succeeded; /* in some run */
+    uint64_t raised_memory; /* the most that the hub has reserved for it in place of its own */
+    bool succeeded;         /* in some run */
     uint32_t failed_runs;
     uint32_t excuses;     /* each lets it start once more: a failure, an eviction, a lost file */
     uint32_t spent_tries; /* by the failures that the ledger has, of hosts that seem sound */
@@ -56,6 +58,7 @@ struct sim_task {
 struct user {
     struct computer computer;
     Wire__Job spec;
+    uint32_t owner; /* below AUDIT_OWNERS; it stands for the name in the spec */
     Wire__Syntax syntax;
     Wire__Halt halt;
     Wire__Amount gpus, cpus, memory;
@@ -105,6 +108,8 @@ struct user {
 
 /* Its tasks all succeed, until the caller changes them or the spec. */
 struct user *user_add(struct sim *sim, uint64_t sim_task_count, uint64_t runtime_ms);
+/* An admin's priority counts for the whole pool. */
+void user_set_owner(struct user *user, uint32_t owner, bool is_admin);
 /* Makes the later user the next stage of the earlier one's job. With feed EACH, both must have as
  * many tasks; with ITEMS or LINES, it starts when the earlier one is complete. */
 void user_chain(struct user *earlier, struct user *later, Wire__Stage__Feed feed);

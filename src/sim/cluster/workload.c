@@ -199,14 +199,19 @@ static void draw_graph(struct sim *sim, struct user *user, bool may_be_open)
     }
 }
 
+/* Classes and shares matter only where jobs compete. */
+static bool has_rivals(const struct sim *sim)
+{
+    return sim->has_classes || sim->has_owners;
+}
+
 static struct user *draw_user(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
     const bool long_list = rng_one_in(rng, 80);
     const bool short_tasks = long_list || rng_one_in(rng, 3);
     /* Beside gangs, stages and thieves, the order of the other jobs cannot be judged. */
-    const bool is_plain =
-        sim->has_classes ? !rng_one_in(rng, 8) : short_tasks && rng_one_in(rng, 3);
+    const bool is_plain = has_rivals(sim) ? !rng_one_in(rng, 8) : short_tasks && rng_one_in(rng, 3);
     const bool together = !sim->one_run && !long_list && !is_plain && rng_one_in(rng, 8);
     const uint64_t count = long_list ? JOB_WINDOW_TASKS + rng_between(rng, 1, JOB_WINDOW_TASKS / 2)
                                      : rng_between(rng, 0,
@@ -245,6 +250,12 @@ static struct user *draw_user(struct sim *sim)
 void workload_add(struct sim *sim, uint64_t within_ms)
 {
     struct user *user = draw_user(sim);
+    const uint32_t owner =
+        sim->has_owners ? (uint32_t)rng_between(&sim->rng, 0, AUDIT_OWNERS - 1) : 0;
+    for (struct user *stage = user; stage && sim->has_owners; stage = stage->next)
+        user_set_owner(stage, owner, owner == AUDIT_OWNERS - 1);
+    for (struct user *stage = user; stage && sim->has_hogs; stage = stage->next)
+        sim_memory_draw(stage);
     if (sim->is_steered && !sim->one_run)
         steerer_draw_job(user);
     sim_after(sim, rng_scale(&sim->rng, within_ms), steerer_submit, user);
@@ -262,8 +273,7 @@ void workload_add_killer(struct sim *sim)
 void workload_draw(struct sim *sim, uint64_t within_ms)
 {
     struct rng *rng = &sim->rng;
-    /* Classes matter only where jobs compete. */
-    const uint64_t least = sim->has_classes ? 2 : 1;
+    const uint64_t least = has_rivals(sim) ? 2 : 1;
     for (uint64_t left = sim->one_run ? 1 : rng_between(rng, least, MAX_JOBS); left > 0; left--)
-        workload_add(sim, sim->has_classes ? MIN(within_ms, MAX_RUNTIME_MS / 10) : within_ms);
+        workload_add(sim, has_rivals(sim) ? MIN(within_ms, MAX_RUNTIME_MS / 10) : within_ms);
 }

@@ -51,6 +51,8 @@ static const struct options_row own_rows[] = {
     {"cflags", VALUE(text, options.cflags), HELP(CONTROL, "FLAGS", "for the compiler of --source")},
     {"cpus", VALUE(cpus, needs), HELP(CONTROL, "N", "the cores that each task reserves")},
     {"mem", VALUE(mem, needs), HELP(CONTROL, "SIZE", "the memory that each task reserves")},
+    {"mem-limit", VALUE(size, options.job.memory_limit_bytes),
+     HELP(CONTROL, "SIZE", "kill a task that uses more memory")},
     {"gpus", VALUE(gpus, needs), HELP(CONTROL, "N", "the GPUs that each task reserves")},
     {"need", VALUE(amount, needs),
      HELP(CONTROL, "NAME[=N]", "any other resource that each task reserves")},

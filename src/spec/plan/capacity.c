@@ -62,6 +62,7 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
         resource(hello, AMOUNT_CPUS, (uint64_t)slurm_allocation_cpus(&own) * AMOUNT_PER_CPU)
             ->amount;
     hello->slots = (uint32_t)MAX(MIN(howmany(cpus, AMOUNT_PER_CPU), VALIDATE_MAX_SLOTS), 1);
+    hello->declares_memory = amount_of(have, have_count, AMOUNT_MEMORY) > 0;
     resource(hello, AMOUNT_MEMORY, slurm_allocation_memory_bytes(&own));
     count_gpus(hello, &own, gpus);
     struct words abilities = {0};

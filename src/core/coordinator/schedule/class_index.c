@@ -84,7 +84,7 @@ static bool could_win(const struct task_class *task_class, const struct class_se
                       const struct ready_queue *best)
 {
     const struct ready_queue *first = heap_first(&task_class->queues);
-    return first->rank.priority >= search->least_priority &&
+    return (!search->to_outrank || rank_outranks(&first->rank, search->to_outrank)) &&
            (!best || ready_queue_is_before(first, best));
 }
 

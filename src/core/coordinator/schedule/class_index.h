@@ -1,5 +1,5 @@
 /* Finds the first class that could use a worker, without a visit to those that cannot. It holds
- * every class that has a ready queue, and task_class.c keeps it.
+ * one owner's classes that have a ready queue, and task_class.c keeps it.
  *
  * A workflow may give each job its own --mem, and so its own class. Classes that differ in nothing
  * else are a family, which is a search tree by memory where each node knows the first class below
@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct rank;
 struct ready_queue;
 struct task_class;
 
@@ -34,7 +35,7 @@ struct class_search {
     struct ready_queue *(*choose)(const struct task_class *task_class, struct ready_queue *best,
                                   void *context);
     void *context;
-    int64_t least_priority;
+    const struct rank *to_outrank; /* or NULL */
 };
 
 /* Adds the class, or takes note that its first queue has changed. */

@@ -41,8 +41,20 @@ static bool is_in_line(const void *queue, void *context)
 
 struct job *gang_find_first(const struct coordinator *coordinator)
 {
-    const struct ready_queue *queue = heap_find(&coordinator->ready.gangs, NULL, is_in_line, NULL);
-    return queue ? queue->job : NULL;
+    const struct deque *shares = &coordinator->shares.active;
+    struct ready_queue *first = NULL;
+    for (size_t i = 0; coordinator->ready.gang_count && i < shares->count; i++)
+        first =
+            heap_find(&((const struct share *)deque_at(shares, i))->gangs, first, is_in_line, NULL);
+    return first ? first->job : NULL;
+}
+
+/* Between owners only past use counts here, since those who are held back come to hold nothing. */
+bool gang_holds_back(const struct job *gang, const struct rank *rank)
+{
+    const struct rank *own = gang ? &gang->queue.plain.rank : NULL;
+    return own && !rank_outranks(rank, own) &&
+           (rank_outranks(own, rank) || own->share->recent_us <= rank->share->recent_us);
 }
 
 static bool has_suspect(const struct job *job)
@@ -57,8 +69,8 @@ static bool has_suspect(const struct job *job)
 static size_t count_free(const struct job *job, struct member *member, bool suspected)
 {
     const struct reservation *reservation = reservation_at(job->coordinator, member);
-    const struct job *rival = reservation ? reservation_job(reservation) : NULL;
-    if ((suspected && member->suspects) || (rival && rival->spec->priority > job->spec->priority))
+    if ((suspected && member->suspects) ||
+        (reservation && !gang_holds_back(job, &reservation->rank)))
         return 0;
     const struct needs needs = {job->spec, NULL};
     const size_t most = count_fitting(job, member);

@@ -129,7 +129,9 @@ static void conclude(struct coordinator *coordinator, struct job *job)
     /* After a restore, the ledger may hold only the first tasks of a group that had started. */
     if (!failed && job->sealed && gang_result->answers.count == job->queue.last_task) {
         accept_all(coordinator, job);
-    } else if (blamed && job->spec->tries && count_failures(job) >= job->spec->tries) {
+    } else if (blamed &&
+               (job->spec->tries ? count_failures(job) >= job->spec->tries
+                                 : failed->result->cause == WIRE__RESULT__CAUSE__MEMORY_SHORT)) {
         char *why = alloc_format("task %" PRIu64 " of its group failed", failed->task->seq);
         fail_all(coordinator, job, WIRE__RESULT__CAUSE__GROUP_FAILED, why);
         free(why);

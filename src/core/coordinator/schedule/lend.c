@@ -53,7 +53,7 @@ static void serve(struct ready_queue *queue, struct member *member)
     else
         lend_task(job, task ? task : task_queue_take(queue, lend_ahead_range(job, member)), member,
                   false);
-    reservation_note_loan(job->coordinator, queue->task_class, member);
+    reservation_note_loan(job->coordinator, queue, member);
     ready_update(job);
     /* A refused task leaves the slot free. */
     member_table_vacate(&job->coordinator->members, member);
@@ -87,7 +87,7 @@ static struct match match_origin(struct coordinator *coordinator, struct ready_q
             member_find(coordinator, ((const Wire__Task *)deque_at(&queue->tasks, i))->origin);
         if (member && member_takes_work(member) && has_room(queue->task_class, member) &&
             placement_suits(queue, member) &&
-            reservation_allows(coordinator, member, queue->task_class, queue->rank.priority))
+            reservation_allows(coordinator, member, queue->task_class, &queue->rank))
             return (struct match){queue, member, false};
     }
     return (struct match){0};
@@ -108,10 +108,10 @@ static struct match match_vacancy(struct coordinator *coordinator, struct task_c
                 match.member = member;
             continue;
         }
-        if (!reservation_allows(coordinator, member, task_class, first->rank.priority))
+        if (!reservation_allows(coordinator, member, task_class, &first->rank))
             continue;
         struct ready_queue *queue = placement_choose(task_class, member);
-        if (queue && reservation_allows(coordinator, member, task_class, queue->rank.priority))
+        if (queue && reservation_allows(coordinator, member, task_class, &queue->rank))
             return (struct match){queue, member, false};
         member_table_vacate(members, member);
         match.unsettled = true;
@@ -154,9 +154,19 @@ static struct ready_queue *choose_parked(const struct task_class *task_class,
         return best;
     const bool is_useful =
         has_room(task_class, member)
-            ? reservation_allows(vacancy->coordinator, member, task_class, first->rank.priority)
+            ? reservation_allows(vacancy->coordinator, member, task_class, &first->rank)
             : may_reserve(vacancy->coordinator, task_class, member, vacancy->fresh);
     return is_useful ? first : best;
+}
+
+static struct ready_queue *search_all(const struct coordinator *coordinator,
+                                      const struct class_search *search, struct ready_queue *best)
+{
+    const struct deque *shares = &coordinator->shares.active;
+    for (size_t i = 0; i < shares->count; i++)
+        best = class_index_find(&((const struct share *)deque_at(shares, i))->classes.index, search,
+                                best);
+    return best;
 }
 
 /* Wakes the first parked class that could use or reserve the worker, if there is one that comes
@@ -168,17 +178,17 @@ static bool wake_for(struct coordinator *coordinator, const struct member *membe
     if (member->vacancy <= classes->next_vacancy)
         return false;
     struct vacancy vacancy = {coordinator, member, fresh};
-    struct class_search search = {fills_in, choose_parked, &vacancy, INT32_MIN};
+    struct class_search search = {fills_in, choose_parked, &vacancy, NULL};
     const struct reservation *reservation = reservation_at(coordinator, member);
     struct ready_queue *best = rival;
     if (reservation) {
         if (reservation->task_class->queues.count)
             best = choose_parked(reservation->task_class, best, &vacancy);
-        best = class_index_find(&classes->index, &search, best);
-        search.least_priority = (int64_t)reservation->priority + 1;
+        best = search_all(coordinator, &search, best);
+        search.to_outrank = &reservation->rank;
     }
     search.fits = member->last_lease < fresh ? fits_when_empty : fits_now;
-    best = class_index_find(&classes->index, &search, best);
+    best = search_all(coordinator, &search, best);
     if (best != rival)
         task_class_wake(classes, best->task_class);
     return best != rival;
@@ -194,11 +204,6 @@ static bool wake_any(struct coordinator *coordinator, uint64_t fresh)
         if (wake_for(coordinator, member, fresh, NULL))
             return true;
     return false;
-}
-
-static bool is_held_back(const struct job *gang, int32_t priority)
-{
-    return gang && priority <= gang->spec->priority;
 }
 
 /* Returns false if lending must wait for the ledger. */
@@ -218,9 +223,8 @@ static bool take_turn(struct coordinator *coordinator, struct ready_queue *first
         if (match.unsettled)
             task_class_set_aside(&coordinator->classes, task_class);
         else
-            task_class_park(&coordinator->classes, task_class);
-    } else if (ready_is_pending(match.queue->job) ||
-               is_held_back(gang, match.queue->rank.priority)) {
+            task_class_park(task_class);
+    } else if (ready_is_pending(match.queue->job) || gang_holds_back(gang, &match.queue->rank)) {
         member_table_vacate(&coordinator->members, match.member);
         if (ready_is_pending(match.queue->job))
             return false;
@@ -231,15 +235,27 @@ static bool take_turn(struct coordinator *coordinator, struct ready_queue *first
     return true;
 }
 
+/* The first queue of the classes that are awake, unless the gang holds them all back. */
+static struct ready_queue *find_first(const struct coordinator *coordinator, const struct job *gang)
+{
+    struct ready_queue *first = NULL;
+    for (size_t i = 0; i < coordinator->shares.active.count; i++) {
+        const struct share *share = deque_at(&coordinator->shares.active, i);
+        const struct task_class *task_class = heap_first(&share->classes.awake);
+        struct ready_queue *queue = task_class ? heap_first(&task_class->queues) : NULL;
+        if (queue && !gang_holds_back(gang, &queue->rank) &&
+            (!first || ready_queue_is_before(queue, first)))
+            first = queue;
+    }
+    return first;
+}
+
 static void fill_slots(struct coordinator *coordinator, const struct job *gang, uint64_t fresh)
 {
     member_table_compact(&coordinator->members);
     for (bool goes_on = true; goes_on && coordinator->members.vacant;) {
-        const struct task_class *task_class = heap_first(&coordinator->classes.ready);
-        struct ready_queue *first = task_class ? heap_first(&task_class->queues) : NULL;
-        goes_on = first && !is_held_back(gang, first->rank.priority)
-                      ? take_turn(coordinator, first, gang, fresh)
-                      : wake_any(coordinator, fresh);
+        struct ready_queue *first = find_first(coordinator, gang);
+        goes_on = first ? take_turn(coordinator, first, gang, fresh) : wake_any(coordinator, fresh);
     }
     task_classes_restore(&coordinator->classes);
 }
@@ -299,7 +315,10 @@ void lend_all(struct coordinator *coordinator)
     } while (reservations_review(coordinator) || (gang && gang_start(coordinator, gang)));
     for (size_t i = 0; i < touched->count; i++) {
         struct job *job = deque_at(touched, i);
-        if (is_speculating(job) && !is_held_back(gang, job->spec->priority))
+        if (!is_speculating(job))
+            continue;
+        const struct rank rank = ready_rank(job);
+        if (!gang_holds_back(gang, &rank))
             offer_vacancies(job, lend_spare_copy);
     }
     /* A worker starts loans as they come, so one job's queue must not overtake another's slot. */

@@ -90,10 +90,12 @@ static bool leaves_a_slot_idle(const struct job *job, const struct member *membe
 }
 
 /* A job that queues counts all of a worker's slots as its own, and so up to twice what it has. */
-static bool is_owed(const struct ready_queue *rival, int32_t priority, uint64_t running)
+static bool is_owed(const struct rank *rival, const struct rank *holder)
 {
-    return rival->rank.priority > priority ||
-           (rival->rank.priority == priority && 2 * rival->rank.running < running);
+    if (rank_outranks(rival, holder) || rank_outranks(holder, rival))
+        return rank_outranks(rival, holder);
+    return rival->share == holder->share ? 2 * rival->running < holder->running
+                                         : share_is_owed(rival->share, holder->share);
 }
 
 static bool needs_a_slot(const void *queue, void *member)
@@ -101,19 +103,45 @@ static bool needs_a_slot(const void *queue, void *member)
     return !may_queue(queue, member) && placement_suits(queue, member);
 }
 
+static bool is_slot_needed(const struct coordinator *coordinator, struct member *member)
+{
+    for (size_t i = 0; i < coordinator->shares.active.count; i++) {
+        const struct share *share = deque_at(&coordinator->shares.active, i);
+        if (class_order_find(&share->classes, member, needs_a_slot, member))
+            return true;
+    }
+    return false;
+}
+
+/* Another queue of the same owner, which may go ahead of a first that cannot; or NULL. */
+static struct ready_queue *find_stand_in(const struct ready_queue *first, struct member *member)
+{
+    struct ready_queue *next =
+        class_order_find(&first->rank.share->classes, member, queues_or_holds_nothing, member);
+    return next && may_queue(next, member) && !is_owed(&first->rank, &next->rank) ? next : NULL;
+}
+
+static struct ready_queue *earlier_of(struct ready_queue *best, struct ready_queue *queue)
+{
+    return !best || ready_queue_is_before(queue, best) ? queue : best;
+}
+
 /* NULL if the worker's queue should drain. */
 static struct ready_queue *choose(const struct coordinator *coordinator, struct member *member)
 {
-    struct ready_queue *first =
-        task_classes_find(&coordinator->classes, member, is_interested, member);
-    if (!first || may_queue(first, member))
-        return first;
-    struct ready_queue *next =
-        task_classes_find(&coordinator->classes, member, queues_or_holds_nothing, member);
-    return next && may_queue(next, member) &&
-                   !is_owed(first, next->rank.priority, next->rank.running)
-               ? next
-               : NULL;
+    struct ready_queue *chosen = NULL, *rival = NULL;
+    for (size_t i = 0; i < coordinator->shares.active.count; i++) {
+        const struct share *share = deque_at(&coordinator->shares.active, i);
+        struct ready_queue *first =
+            class_order_find(&share->classes, member, is_interested, member);
+        struct ready_queue *queue =
+            !first || may_queue(first, member) ? first : find_stand_in(first, member);
+        if (queue)
+            chosen = earlier_of(chosen, queue);
+        else if (first)
+            rival = earlier_of(rival, first);
+    }
+    return chosen && rival && is_owed(&rival->rank, &chosen->rank) ? NULL : chosen;
 }
 
 /* Nothing queues behind a suspect, or the suspect would be blamed for a crash that a later task
@@ -125,11 +153,10 @@ static bool take_turn(struct coordinator *coordinator, struct member *member,
         reservation_at(coordinator, member))
         return false;
     struct ready_queue *queue = choose(coordinator, member);
-    if (!queue || is_full(queue, member) || (gang && queue->rank.priority <= gang->spec->priority))
+    if (!queue || is_full(queue, member) || gang_holds_back(gang, &queue->rank))
         return false;
     struct job *job = queue->job;
-    if (leaves_a_slot_idle(job, member) &&
-        task_classes_find(&coordinator->classes, member, needs_a_slot, member))
+    if (leaves_a_slot_idle(job, member) && is_slot_needed(coordinator, member))
         return false;
     const bool are_calls = prefetch_max_loans(&job->prefetch) == PREFETCH_MAX_SHORT;
     size_t left = are_calls ? MIN(LOANS_IN_A_TURN, queue->tasks.count / 2 + 1) : 1;
@@ -196,12 +223,18 @@ static bool is_contested(const struct job *job, struct job_worker *job_worker)
     const struct coordinator *coordinator = job->coordinator;
     if (coordinator->ready.count == (size_t)job->readiness.ready)
         return false;
-    if (theft_applies(job->spec) || coordinator->ready.gangs.count)
+    if (theft_applies(job->spec) || coordinator->ready.gang_count)
         return true;
-    const struct ready_queue *rival =
-        task_classes_find(&coordinator->classes, job_worker->member, is_rival, job_worker);
-    return rival && (is_owed(rival, job->spec->priority, job->loans.running) ||
-                     leaves_a_slot_idle(job, job_worker->member));
+    struct rank own = ready_rank(job);
+    own.running = job->loans.running;
+    for (size_t i = 0; i < coordinator->shares.active.count; i++) {
+        const struct share *share = deque_at(&coordinator->shares.active, i);
+        const struct ready_queue *rival =
+            class_order_find(&share->classes, job_worker->member, is_rival, job_worker);
+        if (rival && (is_owed(&rival->rank, &own) || leaves_a_slot_idle(job, job_worker->member)))
+            return true;
+    }
+    return false;
 }
 
 static const struct loan *find_oldest_ahead(const struct job_worker *job_worker)

@@ -33,9 +33,11 @@ bool ready_is_for_thieves(const struct job *job)
 }
 
 /* A job in stages has one share of the slots, however many stages it has. */
-static struct rank rank_of(const struct job *job)
+struct rank ready_rank(const struct job *job)
 {
-    struct rank rank = {.priority = job->spec->priority,
+    struct rank rank = {.pool_priority = job->spec->confined ? 0 : job->spec->priority,
+                        .share = job->share,
+                        .priority = job->spec->priority,
                         .running = job->loans.running,
                         .loans = job->loans.by_lease.count,
                         .number = stage_id_number(job->id),
@@ -60,11 +62,13 @@ static bool wants_place(const struct ready_queue *queue)
 
 static void place_gang(struct job *job, bool ready)
 {
-    struct heap *gangs = &job->coordinator->ready.gangs;
+    struct heap *gangs = &job->share->gangs;
+    job->coordinator->ready.gang_count -= gangs->count;
     heap_remove(gangs, &job->queue.plain);
-    job->queue.plain.rank = rank_of(job);
+    job->queue.plain.rank = ready_rank(job);
     if (ready && gang_is_whole(job))
         heap_put(gangs, &job->queue.plain);
+    job->coordinator->ready.gang_count += gangs->count;
 }
 
 static void place(struct job *job, bool ready)
@@ -81,7 +85,7 @@ static void place(struct job *job, bool ready)
         place_gang(job, ready);
         return;
     }
-    struct rank rank = rank_of(job);
+    struct rank rank = ready_rank(job);
     size_t cursor = 0;
     for (struct ready_queue *queue; (queue = task_queue_next(&job->queue, &cursor));) {
         rank.task = queue->tasks.count ? ((const Wire__Task *)deque_at(&queue->tasks, 0))->id : 0;
@@ -114,6 +118,6 @@ void ready_check(const struct job *job)
     for (const struct ready_queue *queue;
          !job->spec->together && (queue = task_queue_next(&job->queue, &cursor));) {
         assert((queue->node.place != 0) == (job->readiness.ready && wants_place(queue)));
-        assert(!queue->node.place || queue->rank.running == rank_of(job).running);
+        assert(!queue->node.place || queue->rank.running == ready_rank(job).running);
     }
 }

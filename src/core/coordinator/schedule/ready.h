@@ -2,10 +2,11 @@
  * coordinator.c then has this module give the job's ready queues their places in their classes.
  * So the order is always up to date, and no step looks at a job that has not changed.
  *
- * A higher priority goes first, then the job that holds the fewest slots, and then the oldest. */
+ * An admin's priority counts first, then the owner's share, and then the owner's priority. Among
+ * equals the job that holds the fewest slots goes first, and then the oldest. */
 #pragma once
 
-#include "base/heap.h"
+#include "core/coordinator/schedule/task_class.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,7 +17,7 @@ struct job;
 struct ready_jobs {
     size_t count;
     size_t short_count; /* of those, the ones that may be lent ahead of the slots */
-    struct heap gangs;  /* the ready queues of jobs that wait to start whole */
+    size_t gang_count;  /* and the ones that wait to start whole */
 };
 
 /* Of one job. */
@@ -32,6 +33,7 @@ bool ready_is_pending(const struct job *job);
 /* Under --balance, a job is lent far ahead however long its tasks take. */
 bool ready_is_for_thieves(const struct job *job);
 
+struct rank ready_rank(const struct job *job);
 /* Also asks for more of the job's tasks, and updates its other stages. */
 void ready_update(struct job *job);
 /* For a job that ends. */

@@ -31,11 +31,12 @@ bool reservation_is_delayed(const struct reservation *reservation,
 }
 
 bool reservation_allows(const struct coordinator *coordinator, const struct member *member,
-                        const struct task_class *task_class, int32_t priority)
+                        const struct task_class *task_class, const struct rank *rank)
 {
     const struct reservation *reservation = reservation_at(coordinator, member);
     return !reservation || reservation->task_class == task_class ||
-           priority > reservation->priority || !reservation_is_delayed(reservation, task_class);
+           rank_outranks(rank, &reservation->rank) ||
+           !reservation_is_delayed(reservation, task_class);
 }
 
 /* Where the class runs all that fit, the end of one of them frees just what the next needs. */
@@ -56,7 +57,7 @@ bool reservation_is_possible(const struct coordinator *coordinator,
         !would_gain(task_class, member))
         return false;
     const struct reservation *other = reservation_at(coordinator, member);
-    return !other || placement_choose(task_class, member)->rank.priority > other->priority;
+    return !other || rank_outranks(&placement_choose(task_class, member)->rank, &other->rank);
 }
 
 void reservation_make(struct coordinator *coordinator, struct task_class *task_class,
@@ -64,10 +65,9 @@ void reservation_make(struct coordinator *coordinator, struct task_class *task_c
 {
     reservation_cancel(coordinator, member);
     struct reservation *reservation = alloc_zeroed(1, sizeof *reservation);
-    *reservation =
-        (struct reservation){.task_class = task_class,
-                             .member = member,
-                             .priority = placement_choose(task_class, member)->rank.priority};
+    *reservation = (struct reservation){.task_class = task_class,
+                                        .member = member,
+                                        .rank = placement_choose(task_class, member)->rank};
     task_class->references++;
     map_put(&coordinator->reservations.by_class, task_class->key, reservation);
     map_put(&coordinator->reservations.by_node, member->node, reservation);
@@ -81,11 +81,20 @@ static void note_change(struct reservations *reservations, struct reservation *r
     deque_push_back(&reservations->changed, reservation);
 }
 
-void reservation_note_loan(struct coordinator *coordinator, const struct task_class *task_class,
+/* Otherwise an owner could keep a worker from all others, by passing their own reservation. */
+static bool takes_turn_of(const struct ready_queue *queue, const struct reservation *reservation)
+{
+    return queue->task_class == reservation->task_class ||
+           (queue->rank.share == reservation->rank.share &&
+            queue->rank.share->all->active.count > 1 &&
+            rank_outranks(&queue->rank, &reservation->rank));
+}
+
+void reservation_note_loan(struct coordinator *coordinator, const struct ready_queue *queue,
                            const struct member *member)
 {
     struct reservation *reservation = map_get(&coordinator->reservations.by_node, member->node);
-    if (reservation && reservation->task_class == task_class)
+    if (reservation && takes_turn_of(queue, reservation))
         reservation->used = true;
     note_change(&coordinator->reservations, reservation);
 }
@@ -123,12 +132,12 @@ bool reservations_review(struct coordinator *coordinator)
          (reservation = deque_pop_front(&coordinator->reservations.changed));) {
         reservation->changed = false;
         if (!reservation->used && would_gain(reservation->task_class, reservation->member)) {
-            const int32_t priority = reservation_job(reservation)->spec->priority;
-            if (priority < reservation->priority) {
+            const struct rank rank = ready_rank(reservation_job(reservation));
+            if (rank_outranks(&reservation->rank, &rank)) {
                 member_table_vacate(&coordinator->members, reservation->member);
                 any = true;
             }
-            reservation->priority = priority;
+            reservation->rank = rank;
         } else {
             reservation_cancel(coordinator, reservation->member);
             any = true;

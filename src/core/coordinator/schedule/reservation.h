@@ -1,11 +1,13 @@
 /* Keeps a wide task from starving behind narrow ones. A class whose turn has come, and for which
  * no worker has room, reserves one worker that could hold it. What that worker frees then goes only
  * to tasks that cannot delay the wide one, since they leave enough of all that it needs, and to
- * jobs of a higher priority. lend.c makes reservations and heeds them. */
+ * jobs that outrank it. A lower share does not, or the wide task would lose its turn whenever the
+ * others had let go of a slot. lend.c makes reservations and heeds them. */
 #pragma once
 
 #include "base/deque.h"
 #include "base/map.h"
+#include "core/coordinator/schedule/task_class.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,14 +15,13 @@
 struct coordinator;
 struct job;
 struct member;
-struct task_class;
 
 struct reservation {
     struct task_class *task_class;
     struct member *member;
-    int32_t priority; /* of the first job in line for it */
+    struct rank rank; /* of the first job in line for it */
     bool changed;     /* its class or its worker has, since the last review */
-    bool used;        /* a task of the class has gone there */
+    bool used;        /* its owner has had their turn there */
 };
 
 struct reservations {
@@ -37,17 +38,17 @@ const struct job *reservation_job(const struct reservation *reservation);
 /* Whether a task of that class would delay the one that waits. */
 bool reservation_is_delayed(const struct reservation *reservation,
                             const struct task_class *task_class);
-/* Whether a task of that class and priority may take room on the worker. */
+/* Whether a task of that class and rank may take room on the worker. */
 bool reservation_allows(const struct coordinator *coordinator, const struct member *member,
-                        const struct task_class *task_class, int32_t priority);
+                        const struct task_class *task_class, const struct rank *rank);
 
 /* Whether the class, which has no room on the worker now, could reserve it. */
 bool reservation_is_possible(const struct coordinator *coordinator,
                              const struct task_class *task_class, const struct member *member);
 void reservation_make(struct coordinator *coordinator, struct task_class *task_class,
                       struct member *member);
-/* A task of the class has been lent to the worker. */
-void reservation_note_loan(struct coordinator *coordinator, const struct task_class *task_class,
+/* A task of the queue has been lent to the worker. */
+void reservation_note_loan(struct coordinator *coordinator, const struct ready_queue *queue,
                            const struct member *member);
 /* These two have the next review look at the reservation of the class or the worker, if any. */
 void reservation_note_class(struct coordinator *coordinator, const struct task_class *task_class);

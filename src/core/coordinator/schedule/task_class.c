@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "core/coordinator/schedule/placement.h"
+#include "core/coordinator/schedule/share.h"
 #include "wire/ability.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
@@ -13,10 +14,21 @@
 #include <string.h>
 #include <sys/param.h>
 
+bool rank_outranks(const struct rank *one, const struct rank *other)
+{
+    if (one->pool_priority != other->pool_priority)
+        return one->pool_priority > other->pool_priority;
+    return one->share == other->share && one->priority > other->priority;
+}
+
 bool ready_queue_is_before(const void *one, const void *other)
 {
     const struct rank *left = &((const struct ready_queue *)one)->rank;
     const struct rank *right = &((const struct ready_queue *)other)->rank;
+    if (left->pool_priority != right->pool_priority)
+        return left->pool_priority > right->pool_priority;
+    if (left->share != right->share)
+        return share_is_before(left->share, right->share);
     if (left->priority != right->priority)
         return left->priority > right->priority;
     if (left->running != right->running)
@@ -38,11 +50,6 @@ bool task_class_is_before(const void *one, const void *other)
                                  heap_first(&((const struct task_class *)other)->queues));
 }
 
-void task_classes_init(struct task_classes *classes)
-{
-    classes->ready.is_before = task_class_is_before;
-}
-
 static uint64_t hash_text(const char *text)
 {
     return hash_add(HASH_START, text, strlen(text));
@@ -52,6 +59,7 @@ static uint64_t hash_text(const char *text)
 static uint64_t family_of(struct needs needs)
 {
     uint64_t key = needs.job->max_slots + (needs.job->confined ? hash_text(ABILITY_SANDBOX) : 0);
+    key += needs.job->owner[0] ? hash_text(needs.job->owner) : 0;
     size_t cursor = 0;
     for (const Wire__Amount *need; (need = needs_next(needs, &cursor));)
         if (strcmp(need->name, AMOUNT_MEMORY) != 0)
@@ -65,7 +73,7 @@ bool task_class_matches(const struct task_class *task_class, struct needs needs)
 {
     const Wire__Job *terms = task_class->terms;
     if (terms->max_slots != needs.job->max_slots || terms->n_abilities != needs.job->n_abilities ||
-        terms->confined != needs.job->confined)
+        terms->confined != needs.job->confined || strcmp(terms->owner, needs.job->owner) != 0)
         return false;
     for (size_t i = 0; i < terms->n_abilities; i++)
         if (strcmp(terms->abilities[i], needs.job->abilities[i]) != 0)
@@ -90,6 +98,7 @@ static Wire__Job *copy_terms(struct needs needs)
     terms.n_abilities = needs.job->n_abilities;
     terms.confined = needs.job->confined;
     terms.max_slots = needs.job->max_slots;
+    terms.owner = needs.job->owner;
     Wire__Job *copy = proto_copy(&terms);
     buffer_free(&amounts);
     return copy;
@@ -150,12 +159,13 @@ void task_class_place(struct task_classes *classes, struct ready_queue *queue,
     const bool was_first = heap_first(&task_class->queues) == queue;
     if (!rank && task_class->queues.count == 1) {
         /* First, since the order of classes cannot compare one that has no queue. */
-        heap_remove(&classes->ready, task_class);
-        class_index_remove(&classes->index, task_class);
+        heap_remove(&task_class->order->awake, task_class);
+        class_index_remove(&task_class->order->index, task_class);
         unpark(classes, task_class);
     }
     if (rank) {
         queue->rank = *rank;
+        task_class->order = &rank->share->classes;
         heap_put(&task_class->queues, queue);
     } else {
         heap_remove(&task_class->queues, queue);
@@ -163,7 +173,7 @@ void task_class_place(struct task_classes *classes, struct ready_queue *queue,
     const struct ready_queue *first = heap_first(&task_class->queues);
     if (!first || (first != queue && !was_first))
         return;
-    class_index_put(&classes->index, task_class);
+    class_index_put(&task_class->order->index, task_class);
     if (first->rank.priority > task_class->priority) {
         /* It may now outrank a reservation that it has passed by. */
         unpark(classes, task_class);
@@ -171,12 +181,12 @@ void task_class_place(struct task_classes *classes, struct ready_queue *queue,
     }
     task_class->priority = first->rank.priority;
     if (task_class->state == TASK_CLASS_AWAKE)
-        heap_put(&classes->ready, task_class);
+        heap_put(&task_class->order->awake, task_class);
 }
 
 void task_class_set_aside(struct task_classes *classes, struct task_class *task_class)
 {
-    heap_remove(&classes->ready, task_class);
+    heap_remove(&task_class->order->awake, task_class);
     task_class->state = TASK_CLASS_SET_ASIDE;
     task_class->references++;
     deque_push_back(&classes->set_aside, task_class);
@@ -187,14 +197,14 @@ void task_classes_restore(struct task_classes *classes)
     for (struct task_class *task_class; (task_class = deque_pop_front(&classes->set_aside));) {
         task_class->state = TASK_CLASS_AWAKE;
         if (task_class->queues.count)
-            heap_put(&classes->ready, task_class);
+            heap_put(&task_class->order->awake, task_class);
         task_class_release(classes, task_class);
     }
 }
 
-void task_class_park(struct task_classes *classes, struct task_class *task_class)
+void task_class_park(struct task_class *task_class)
 {
-    heap_remove(&classes->ready, task_class);
+    heap_remove(&task_class->order->awake, task_class);
     task_class->state = TASK_CLASS_PARKED;
 }
 
@@ -202,7 +212,7 @@ void task_class_wake(struct task_classes *classes, struct task_class *task_class
 {
     assert(task_class->state == TASK_CLASS_PARKED);
     unpark(classes, task_class);
-    heap_put(&classes->ready, task_class);
+    heap_put(&task_class->order->awake, task_class);
 }
 
 struct queue_search {
@@ -223,20 +233,23 @@ static struct ready_queue *choose_by_test(const struct task_class *task_class,
     return heap_find(&task_class->queues, best, search->test, search->context);
 }
 
-struct ready_queue *task_classes_find(const struct task_classes *classes,
-                                      const struct member *member,
-                                      bool (*test)(const void *queue, void *context), void *context)
+struct ready_queue *class_order_find(const struct class_order *order, const struct member *member,
+                                     bool (*test)(const void *queue, void *context), void *context)
 {
     const struct class_search search = {fits_member, choose_by_test,
-                                        &(struct queue_search){member, test, context}, INT32_MIN};
-    return class_index_find(&classes->index, &search, NULL);
+                                        &(struct queue_search){member, test, context}, NULL};
+    return class_index_find(&order->index, &search, NULL);
 }
 
 void task_classes_free(struct task_classes *classes)
 {
     assert(!classes->by_key.count);
     map_free(&classes->by_key, NULL);
-    class_index_free(&classes->index);
-    heap_free(&classes->ready);
     deque_free(&classes->set_aside, NULL);
+}
+
+void class_order_free(struct class_order *order)
+{
+    class_index_free(&order->index);
+    heap_free(&order->awake);
 }

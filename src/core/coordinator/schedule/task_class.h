@@ -1,6 +1,7 @@
-/* A class is all that placement needs to know of a task: its resources, its abilities and its -j.
- * The ready tasks of one job and class form a ready queue. Each class keeps its ready queues in
- * the order in which they are to be served, and the classes are ordered by their first queues.
+/* A class is all that placement needs to know of a task: its owner, its resources, its abilities
+ * and its -j. The ready tasks of one job and class form a ready queue. Each class keeps its ready
+ * queues in the order in which they are to be served, and each owner's classes are ordered by their
+ * first queues.
  *
  * So lending looks at the first job of a class, and never at the jobs that wait behind it. A class
  * that has found no room is parked, and costs nothing until a worker has news for it.
@@ -18,12 +19,15 @@
 
 struct job;
 struct member;
+struct share;
 
 /* The first field that differs decides who is served first. */
 struct rank {
-    int32_t priority; /* the higher; of the rest, the lower */
-    uint64_t running; /* with those of its other stages */
-    uint64_t loans;   /* the same */
+    int32_t pool_priority; /* the higher: an admin's priority, and 0 for a user */
+    struct share *share;   /* as share_is_before() says */
+    int32_t priority;      /* the higher; of the rest, the lower */
+    uint64_t running;      /* with those of its other stages */
+    uint64_t loans;        /* the same */
     uint64_t number;
     uint32_t shortness; /* of its stage's path to the end */
     uint64_t own_loans;
@@ -43,7 +47,8 @@ struct ready_queue {
 struct task_class {
     struct heap_node node;
     uint64_t key;
-    Wire__Job *terms; /* with only the needs, the abilities and max_slots */
+    Wire__Job *terms; /* with only the owner, confined, the needs, the abilities and max_slots */
+    struct class_order *order; /* its owner's, once it has had a queue */
     size_t references;
     struct heap queues;
     struct class_index_node index;
@@ -53,17 +58,20 @@ struct task_class {
     uint64_t next_vacancy; /* lend.c: those before it had no room for the class */
 };
 
-/* Zeroed, it needs task_classes_init(). */
+/* The classes of one owner that have a queue. */
+struct class_order {
+    struct class_index index;
+    struct heap awake;
+};
+
+/* A zeroed one is empty. */
 struct task_classes {
     struct map by_key;
-    struct class_index index;
-    struct heap ready; /* the classes that have a queue and are awake */
     struct deque set_aside;
 
     uint64_t next_vacancy; /* lend.c: those before it are of no use to any parked class */
 };
 
-void task_classes_init(struct task_classes *classes);
 /* Returns the class of such a task, with a reference. */
 struct task_class *task_class_acquire(struct task_classes *classes, struct needs needs);
 void task_class_release(struct task_classes *classes, struct task_class *task_class);
@@ -74,6 +82,8 @@ static inline struct needs task_class_needs(const struct task_class *task_class)
     return (struct needs){task_class->terms, NULL};
 }
 
+/* Whether the first goes before the second by a priority, and so whatever the shares are. */
+bool rank_outranks(const struct rank *one, const struct rank *other);
 /* For heaps of ready queues. */
 bool ready_queue_is_before(const void *one, const void *other);
 /* By their first queues, which they must have. */
@@ -86,13 +96,12 @@ void task_class_place(struct task_classes *classes, struct ready_queue *queue,
 void task_class_set_aside(struct task_classes *classes, struct task_class *task_class);
 void task_classes_restore(struct task_classes *classes);
 /* Takes the class out of the order, until task_class_wake() or a job of a higher priority. */
-void task_class_park(struct task_classes *classes, struct task_class *task_class);
+void task_class_park(struct task_class *task_class);
 void task_class_wake(struct task_classes *classes, struct task_class *task_class);
-/* The first ready queue that passes the test, among the classes that the worker could run at all.
- */
-struct ready_queue *task_classes_find(const struct task_classes *classes,
-                                      const struct member *member,
-                                      bool (*test)(const void *queue, void *context),
-                                      void *context);
+/* The owner's first ready queue that passes the test, among the classes that the worker could run
+ * at all; or NULL. */
+struct ready_queue *class_order_find(const struct class_order *order, const struct member *member,
+                                     bool (*test)(const void *queue, void *context), void *context);
 /* After every reference has been released. */
 void task_classes_free(struct task_classes *classes);
+void class_order_free(struct class_order *order);

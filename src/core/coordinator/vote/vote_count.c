@@ -10,6 +10,7 @@
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/vote/ballot.h"
 #include "core/coordinator/vote/compare.h"
+#include "wire/memory.h"
 #include "wire/quorum.h"
 #include "wire/result.h"
 #include "wire/validate.h"
@@ -128,7 +129,7 @@ static void declare(struct coordinator *coordinator, struct job *job, struct bal
         words_add(agrees ? &voters : &dissenters, result->host);
         if (job_worker && agrees)
             job_worker_note_agreement(job_worker, !result_failed(result));
-        else if (job_worker)
+        else if (job_worker && !memory_has_stopped(result))
             blame(coordinator, job, job_worker, ballot->task->seq, result);
     }
     outcome.voters = voters.items;
