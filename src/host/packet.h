@@ -10,7 +10,7 @@ bool packet_send(int socket, void *bytes, size_t size, int attached);
 /* As recv(). The caller closes the descriptor. */
 ssize_t packet_receive(int socket, void *bytes, size_t size, int *attached);
 
-enum { PACKET_MAX_DESCRIPTORS = 4 };
+enum { PACKET_MAX_DESCRIPTORS = 5 };
 
 /* The same, with several descriptors. Those that have not come are -1. */
 bool packet_send_many(int socket, void *bytes, size_t size, const int *attached, size_t count);

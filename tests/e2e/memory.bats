@@ -83,3 +83,15 @@ END
     node_is small ready
     run -1 grep quarantined serve.log
 }
+
+@test "a user's task is measured in its sandbox" {
+    require bwrap
+    make_hold
+    serve
+    worker a --share "$PWD"
+    log_in ann
+    run -1 --separate-stderr at ann run --pool --mem-limit 60M \
+        './hold {} "await(q(go)) if {} > 60; print {}" | cat' ::: 100 10
+    same "$output" 10
+    mentions "$stderr" 'mem-limit of 60M'
+}

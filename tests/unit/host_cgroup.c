@@ -24,6 +24,22 @@ static void a_quota_rounds_up_to_whole_cores(void **state)
     assert_int_equal(cgroup_cpus(*state), 3);
 }
 
+static void what_is_left_counts_cached_files_as_free(void **state)
+{
+    workspace_write("proc/self/cgroup", "0::/job/step\n");
+    assert_int_equal(cgroup_spare_bytes(*state), UINT64_MAX);
+    workspace_write("sys/fs/cgroup/job/memory.max", "1000\n");
+    workspace_write("sys/fs/cgroup/job/memory.stat", "anon 600\nfile 400\nshmem 100\nanon_thp 9\n");
+    workspace_write("sys/fs/cgroup/job/step/memory.max", "500\n");
+    workspace_write("sys/fs/cgroup/job/step/memory.stat", "anon 50\n");
+    assert_int_equal(cgroup_spare_bytes(*state), 300);
+    workspace_write("proc/self/cgroup", "4:memory:/old\n");
+    workspace_write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "1000\n");
+    workspace_write("sys/fs/cgroup/memory/old/memory.stat",
+                    "rss 1\ntotal_rss 900\ntotal_shmem 200\n");
+    assert_int_equal(cgroup_spare_bytes(*state), 0);
+}
+
 static void the_tightest_ancestor_decides(void **state)
 {
     workspace_write("proc/self/cgroup", "0::/user/job:1\n");
@@ -52,6 +68,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(missing_files_and_max_mean_no_limit),
         WORKSPACE_TEST(a_quota_rounds_up_to_whole_cores),
+        WORKSPACE_TEST(what_is_left_counts_cached_files_as_free),
         WORKSPACE_TEST(the_tightest_ancestor_decides),
         WORKSPACE_TEST(version_one_has_a_group_for_each_controller),
     };

@@ -15,12 +15,25 @@ struct row {
 };
 
 static const struct row requests[] = {
-    {"NODES", "wuoa"},  {"LOGINS", "uoa"},   {"JOBS", "uoa"},
-    {"JOB", "uoa"},     {"OVERVIEW", "uoa"}, {"SWEEP", "uoa"},
-    {"WATCH", "oa"},    {"OUTPUT", "oa"},    {"FAILURE_GROUPS", "oa"},
-    {"ATTEMPTS", "oa"}, {"TASKS", "oa"},     {"PROGRESS", "oa"},
-    {"LIVE", "oa"},     {"INVITE", "a"},     {"REVOKE", "a"},
-    {"BACKUP", "a"},    {"TOTALS", "uoa"},   {0},
+    {"NODES", "wuoa"},
+    {"LOGINS", "uoa"},
+    {"JOBS", "uoa"},
+    {"JOB", "uoa"},
+    {"OVERVIEW", "uoa"},
+    {"SWEEP", "uoa"},
+    {"WATCH", "oa"},
+    {"OUTPUT", "oa"},
+    {"FAILURE_GROUPS", "oa"},
+    {"ATTEMPTS", "oa"},
+    {"TASKS", "oa"},
+    {"PROGRESS", "oa"},
+    {"LIVE", "oa"},
+    {"INVITE", "a"},
+    {"REVOKE", "a"},
+    {"BACKUP", "a"},
+    {"TOTALS", "uoa"},
+    {"USAGE", "uoa"},
+    {0},
 };
 
 static const struct row orders[] = {

@@ -29,6 +29,7 @@ static const struct flags_help help = {
 static const struct flag shared_flags[] = {
     {"--cpus", "N", .help = "the cores that it reserves"},
     {"--mem", "SIZE", .help = "the memory that it reserves"},
+    {"--mem-limit", "SIZE", .help = "kill it if it uses more memory"},
     {"--gpus", "N", .help = "the GPUs that it reserves"},
     {"--need", "NAME[=N]", .help = "any other resource that it reserves"},
     {"--lock", "NAME", .help = "it holds this lock, as under `muster lock`"},

@@ -215,11 +215,13 @@ bool sandbox_spawn(struct sandbox *sandbox, struct spawn *spawn, struct error *e
     if (spawn->open_files)
         request.open_files = *spawn->open_files;
     snprintf(request.marker, sizeof request.marker, "%s", spawn->marker);
-    int fds[COUNT_OF(spawn->descriptors)];
+    int fds[COUNT_OF(spawn->descriptors) + 1];
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
+    for (size_t i = 0; i < COUNT_OF(spawn->descriptors); i++)
         if ((request.attached[i] = spawn->descriptors[i] >= 0))
             fds[count++] = spawn->descriptors[i];
+    if ((request.has_cgroup = spawn->cgroup > 0))
+        fds[count++] = spawn->cgroup;
     Wire__Order order = *spawn->order;
     order.sandbox.len = order.n_input = 0;
     if (order.environment_path[0])

@@ -102,6 +102,7 @@ static bool spawn_task(struct sandbox_init *init, struct sandbox_request *reques
                           .open_files = request->limits_open_files ? &request->open_files : NULL};
     for (size_t i = 0; i < COUNT_OF(spawn.descriptors); i++)
         spawn.descriptors[i] = request->attached[i] ? *fds++ : -1;
+    spawn.cgroup = request->has_cgroup ? *fds : -1;
     if (order->make_directory && !file_make_directories(order->directory, 0777))
         return fail_errno(error, "cannot create %s", order->directory);
     if (!spawn_start(&spawn, error))
@@ -114,7 +115,7 @@ static bool spawn_task(struct sandbox_init *init, struct sandbox_request *reques
 static bool take_request(struct sandbox_init *init)
 {
     struct sandbox_request request;
-    int fds[COUNT_OF(request.attached)];
+    int fds[COUNT_OF(request.attached) + 1];
     const ssize_t size =
         packet_receive_many(SOCKET_FD, init->packet, sizeof init->packet, fds, COUNT_OF(fds));
     if (size == 1 && init->first) /* from sandbox_signal() */

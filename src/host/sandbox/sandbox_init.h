@@ -36,6 +36,7 @@ struct sandbox_request {
     uint32_t slot;
     bool idle;
     bool attached[4]; /* which of the task's first descriptors come with it */
+    bool has_cgroup;  /* whose descriptor follows those */
     bool limits_open_files;
     struct rlimit open_files;
     char marker[64];
