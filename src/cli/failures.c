@@ -13,9 +13,9 @@ static void list_failure(const Wire__AttemptView *task, struct buffer *text)
 {
     struct buffer args = {0};
     args_join((struct args){(const char *)task->args.data, task->args.len}, &args);
-    buffer_format(text, "  task %" PRIu64 " (", task->seq);
+    buffer_format(text, "  task %" PRIu64 "%s", task->seq, args.size ? " (" : "");
     text_add_printable(text, buffer_text(&args), SHOWN_ARGS_BYTES);
-    buffer_add_text(text, "): ");
+    buffer_add_text(text, args.size ? "): " : ": ");
     if (task->trouble[0])
         text_add_printable(text, task->trouble, SHOWN_TROUBLE_BYTES);
     else if (task->signal)

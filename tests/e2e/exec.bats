@@ -142,9 +142,8 @@ check_caught_signals() {
 @test "a user's confined task gets its signals and its live input too" {
     serve
     lender desk
-    invitation=$(muster invite --role user --name ann)
+    log_in ann
     export MUSTER_HOME=$BATS_TEST_TMPDIR/ann
-    muster login "$invitation"
     check_caught_signals
     same "$(MODE=sent muster exec --env-all sh -c 'head -n 1; printenv MODE' < <(yes))" y sent
     same "$(ending exec -n sh -c 'kill -SEGV $$')" 'signal 11'

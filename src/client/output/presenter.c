@@ -281,7 +281,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
         result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
     struct error unimportant;
     if (first && presenter->once_filter && once_filter_begin(presenter->once_filter))
-        console_say("the task has started again, since its worker was lost or had to yield");
+        console_say("the task has started again");
     if (first && presenter->trace)
         presenter_announce(presenter, STDERR_FILENO, &record.values, &unimportant);
     char *lead = first && presenter->verbose ? command_line_of(presenter, &record.values) : NULL;
