@@ -190,8 +190,10 @@ static void demand_tidy(struct sim *sim, const struct computer *node, bool all_e
                  node->name);
     audit_demand(sim, !all_ended || (node->preparations.count == 0 && !computer_count_kept(node)),
                  "promise 7: %s holds on to a job or a result for ever", node->name);
-    audit_demand(sim, !all_ended || node->store.pins.count == 0, "files: %s keeps a pin for ever",
-                 node->name);
+    const bool keeps_results = sim->one_run && node == sim->hub &&
+                               ((const struct user *)deque_at(&sim->users, 0))->spec.keeps_results;
+    audit_demand(sim, !all_ended || keeps_results || node->store.pins.count == 0,
+                 "files: %s keeps a pin for ever", node->name);
     audit_demand(sim, node->view.present, "patience: %s never rejoins", node->name);
 }
 

@@ -142,8 +142,11 @@ bool audit_outranks(const struct user *one, const struct user *other);
 /* Whether it has clearly done so by its owner's share, for long enough that the hub has acted. */
 bool audit_is_owed(const struct user *one, const struct user *other);
 
-/* audit_graph.c: the second is for a final result. */
+/* audit_graph.c: the last two are for a final result. */
 void audit_graph_start(const struct run *run);
+/* run is NULL if the result was reused. */
+void audit_graph_result(const struct user *user, struct sim_task *sim_task, const struct run *run,
+                        const Wire__Result *result);
 void audit_graph_commit(const struct user *user, const struct sim_task *sim_task, bool blocked);
 
 /* audit_verdict.c: a run has failed; the hub has judged a run; another starts. */

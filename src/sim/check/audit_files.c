@@ -18,7 +18,7 @@ void audit_files_sent(const struct computer *sender, const Wire__Message *messag
         if (message->loan->spec)
             blobs_of_job(message->loan->spec, &blobs);
         for (size_t i = 0; i < message->loan->n_tasks; i++)
-            blobs_of_task(message->loan->tasks[i], &blobs);
+            blobs_of_inputs(message->loan->tasks[i], &blobs);
     }
     audit_demand(sender->sim, sim_store_has(sender, blobs),
                  "files: %s sends a task or a result whose files it has released", sender->name);
@@ -42,7 +42,8 @@ void audit_files_committed(struct sim *sim, const Wire__Write *write)
     } else if (write->body_case == WIRE__WRITE__BODY_EVIDENCE) {
         note_evidence(sim, write->evidence);
         blobs_of_result(write->evidence, &blobs);
-    } else if (write->body_case == WIRE__WRITE__BODY_RESULT && !sim->one_run) {
+    } else if (write->body_case == WIRE__WRITE__BODY_RESULT &&
+               (!sim->one_run || write->result->stored)) {
         note_evidence(sim, write->result->result);
         blobs_of_result(write->result->result, &blobs);
         if (write->result->handoff && write->result->handoff->child_task)
@@ -59,7 +60,7 @@ void audit_files_kept(const struct user *user)
         sim->one_run)
         return;
     for (uint64_t i = 0; i < user->sim_task_count; i++) {
-        if (user->sim_tasks[i].state != LEDGER_DONE && !user->sim_tasks[i].steering.has_left_file)
+        if (!user->sim_tasks[i].done_run && !user->sim_tasks[i].steering.has_left_file)
             continue;
         Wire__File *file = sim_store_new_file(USER_RETURNED_FILE, user->spec.token, i + 1);
         struct deque blobs = {0};

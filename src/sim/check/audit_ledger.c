@@ -102,6 +102,11 @@ void audit_write(struct sim *sim, const Wire__Write *write)
         audit_member(sim, write->member);
     if (write->body_case == WIRE__WRITE__BODY_MARK)
         note_mark(map_get(&sim->audit.users, write->mark->job), write->mark);
+    if (write->body_case == WIRE__WRITE__BODY_RESULT &&
+        write->result->result->cause == WIRE__RESULT__CAUSE__REUSED)
+        ((struct user *)map_get(&sim->audit.users, write->result->job))
+            ->sim_tasks[write->result->result->task - 1]
+            .succeeded = true;
     struct run *run = write->body_case == WIRE__WRITE__BODY_RESULT
                           ? run_behind(sim, write->result->result)
                           : NULL;
@@ -196,8 +201,11 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
     }
     transcript_tell(sim, sim->hub->name, TASK " %s%s%s", piece->job, sim_task->id,
                     result_failed(result) ? "has failed" : "is done", run ? " on " : ": ",
-                    run ? run->computer->name : result->trouble);
+                    run                     ? run->computer->name
+                    : result_failed(result) ? result->trouble
+                                            : "it is reused");
     audit_graph_commit(user, sim_task, result->cause == WIRE__RESULT__CAUSE__BLOCKED);
+    audit_graph_result(user, sim_task, run, result);
     audit_steering_result(user, run, result);
     sim_task->is_blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED;
     if (result->cause == WIRE__RESULT__CAUSE__CANCELLED)
@@ -214,7 +222,8 @@ static void commit_result(struct sim *sim, const Wire__Piece *piece)
         audit_demand(sim, user->liars || sim_task->failed_runs,
                      "votes: " TASK " finds no agreement among sound nodes", piece->job,
                      sim_task->id);
-    else if (result->cause != WIRE__RESULT__CAUSE__BLOCKED)
+    else if (result->cause != WIRE__RESULT__CAUSE__BLOCKED &&
+             result->cause != WIRE__RESULT__CAUSE__REUSED)
         audit_demand(sim,
                      audit->losses >= JOB_MAX_LOSSES &&
                          (sim_task->behaviour == SIM_TASK_KILLS_WORKER || user->spec.as_one ||
@@ -379,7 +388,8 @@ void audit_loaded(struct sim *sim, const Wire__Loaded *loaded)
         revive(sim, loaded->revived, !loaded->reopen);
     for (size_t i = 0; i < loaded->n_stages; i++)
         revive(sim, loaded->stages[i], true);
-    if (loaded->last_task || loaded->reopen || loaded->retried || loaded->ending)
+    if (loaded->last_task || loaded->reopen || loaded->retried || loaded->ending ||
+        loaded->result_query)
         return;
     for (struct user *stage = map_get(&sim->audit.users, loaded->job); stage; stage = stage->next) {
         audit_demand(sim,

@@ -72,6 +72,7 @@ static void turn_back(struct user *user, const struct saved_job *saved)
         const struct sim_task past = saved ? saved->sim_tasks[i] : (struct sim_task){0};
         sim_task->stored = past.stored;
         sim_task->input = past.input;
+        sim_task->value = past.value;
         sim_task->state = past.state;
         sim_task->done_run = past.done_run;
         sim_task->steering.is_durable = past.steering.is_durable;

@@ -2,7 +2,9 @@
 
 #include "core/needs.h"
 #include "sim/cluster/answer.h"
+#include "sim/cluster/user_flow.h"
 #include "wire/amount.h"
+#include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
@@ -45,10 +47,13 @@ static uint64_t runtime_us_of(const struct run *run)
     return MAX((run->end_ms - run->start_ms) * 1000, CALL_US);
 }
 
-/* Most calls that may be in a range print their run's id. */
+/* Most calls that may be in a range print their run's id, and so do the tasks that others read. */
 static ProtobufCBinaryData output_of_call(const struct run *run)
 {
-    const bool prints = run->user->range_size && run->sim_task->id % 3 && !run->killed;
+    const bool prints =
+        (run->sim_task->flow.exists ||
+         ((run->user->range_size || run->user->spec.keeps_results) && run->sim_task->id % 3)) &&
+        !run->killed;
     return (ProtobufCBinaryData){prints ? sizeof run->id : 0, proto_borrow(&run->id)};
 }
 
@@ -146,7 +151,7 @@ static void report_with(struct run *run, bool more)
     memcpy(hash + ANSWER_BYTES, names, sizeof names);
     /* What goes to the next stage differs each time. */
     const bool hands_on = run->user->stage.n_child_stages;
-    if (hands_on)
+    if (hands_on || run->user->spec.keeps_results)
         memcpy(hash, &run->id, sizeof run->id);
     Wire__Blob blob = WIRE__BLOB__INIT;
     blob.hash = (ProtobufCBinaryData){sizeof hash, hash};
@@ -399,6 +404,7 @@ static void start(struct computer *computer, const struct attempt_start *order)
             .later_calls = count - 1 - i,
             .lease = order->task->lease + i,
             .input = user_input_of(&reader.task),
+            .values = user_flow_values_given(&reader.task),
             .slot = order->slot,
             .gpus = order->gpus,
             .lanes = order->lanes,
@@ -408,7 +414,9 @@ static void start(struct computer *computer, const struct attempt_start *order)
                          (order->lanes && (count > 1 || preparation->user->spec.timeout_ms ||
                                            preparation->user->spec.timeout_percent > 0)),
             .stops_queue = order->stops_queue,
-            .lacks_files = order->task->n_files && computer != sim->hub};
+            .lacks_files = (order->task->n_files || (flow_is_staged(order->task) &&
+                                                     !audit_least_timeout_ms(preparation->user))) &&
+                           computer != sim->hub};
         audit_order(&run[i]);
     }
     if (run->lacks_files)

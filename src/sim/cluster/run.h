@@ -28,6 +28,7 @@ struct run {
     bool was_followed;         /* the next of those has started */
     uint64_t lease;
     uint64_t input;
+    uint64_t values; /* see user_flow.h */
     uint32_t slot;
     uint32_t lane; /* once a queued one has started */
     uint64_t gpus;

@@ -16,7 +16,7 @@ Wire__File *sim_store_new_file(uint64_t kind, uint64_t job, uint64_t task)
     blob.hash = (ProtobufCBinaryData){sizeof hash, (uint8_t *)hash};
     blob.size = SIM_STORE_BLOB_BYTES;
     Wire__File file = WIRE__FILE__INIT;
-    file.name = "file";
+    file.name = SIM_STORE_FILE_NAME;
     file.blob = &blob;
     return proto_copy(&file);
 }

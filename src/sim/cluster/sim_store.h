@@ -14,6 +14,8 @@
 struct computer;
 struct sim;
 
+#define SIM_STORE_FILE_NAME "file"
+
 enum { SIM_STORE_HASH_BYTES = 32, SIM_STORE_BLOB_BYTES = 1 << 20 };
 
 /* A zeroed one is empty and ready. */

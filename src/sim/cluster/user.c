@@ -340,7 +340,7 @@ void user_receive(struct user *user, const Wire__Message *message)
     }
     user->seen_start = message->start;
     user->seen_writes = message->writes;
-    if (message->body_case == WIRE__MESSAGE__BODY_PIECE)
+    if (message->body_case == WIRE__MESSAGE__BODY_PIECE && !message->piece->stored)
         send(user, MESSAGE(DELIVERED, delivered, message->piece));
     if (user->failed || !is_for_sender(&user->job_sender, message))
         return;

@@ -24,6 +24,16 @@ struct sim_needs {
     uint64_t gpus;
 };
 
+enum sim_task_reading { SIM_TASK_READS_NOTHING, SIM_TASK_READS_VALUE, SIM_TASK_READS_FILE };
+
+/* See user_flow.h. */
+struct sim_task_flow {
+    bool exists;
+    uint8_t recipe;
+    Wire__Flow__Reuse terms;
+    enum sim_task_reading reads[SIM_TASK_MAX_AFTER]; /* of each predecessor */
+};
+
 /* A task, as it truly is. */
 struct sim_task {
     uint64_t id;
@@ -37,6 +47,7 @@ struct sim_task {
     uint32_t after_count;
     uint32_t kind;  /* the index of its own needs */
     uint32_t tries; /* 0 for the job's */
+    struct sim_task_flow flow;
 
     /* The audit's notes. */
     uint64_t first_lent_step;
@@ -50,6 +61,7 @@ struct sim_task {
     uint32_t recorded_failures; /* as the hub last wrote that count */
     bool stored;                /* the ledger has it, with that input */
     uint64_t input;
+    uint64_t value; /* of its result in the ledger, if its job keeps results */
     enum ledger_task_state state;
     bool is_blocked; /* if it has failed */
     struct audit_task_steering steering;

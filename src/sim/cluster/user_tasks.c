@@ -1,6 +1,7 @@
 #include "sim/cluster/user_tasks.h"
 
 #include "base/hash.h"
+#include "sim/cluster/user_flow.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 #include "wire/range.h"
@@ -79,7 +80,8 @@ bool user_tasks_is_own(const struct user *user, const Wire__Task *task)
 
 static bool has_spec(const struct user *user, const struct sim_task *sim_task)
 {
-    return user->spec.open || sim_task->after_count || sim_task->kind || sim_task->tries;
+    return user->spec.open || sim_task->after_count || sim_task->kind || sim_task->tries ||
+           sim_task->flow.exists;
 }
 
 static Wire__TaskSpec *new_spec(const struct user *user, const struct sim_task *sim_task)
@@ -96,10 +98,15 @@ static Wire__TaskSpec *new_spec(const struct user *user, const struct sim_task *
         if (amounts[i].amount)
             needs[spec.n_needs++] = &amounts[i];
     spec.tries = sim_task->tries;
-    spec.after = proto_borrow(sim_task->after);
-    spec.n_after = sim_task->after_count;
+    uint64_t after[SIM_TASK_MAX_AFTER];
+    spec.after = after;
+    for (uint32_t i = 0; i < sim_task->after_count; i++)
+        if (sim_task->flow.reads[i] == SIM_TASK_READS_NOTHING)
+            after[spec.n_after++] = sim_task->after[i];
     spec.key = key_of(user, sim_task->id);
-    return proto_copy(&spec);
+    Wire__TaskSpec *copy = proto_copy(&spec);
+    copy->flow = user_flow_new(user, sim_task);
+    return copy;
 }
 
 /* How many tasks from that one on go as one, and at most that many. */

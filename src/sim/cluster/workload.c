@@ -4,6 +4,7 @@
 #include "sim/cluster/chaos.h"
 #include "sim/cluster/steerer.h"
 #include "sim/cluster/user.h"
+#include "sim/cluster/user_flow.h"
 #include "wire/amount.h"
 #include "wire/range.h"
 
@@ -242,6 +243,8 @@ static struct user *draw_user(struct sim *sim)
     draw_kind(sim, user, short_tasks);
     if (has_files)
         draw_files(sim, user);
+    if (user->spec.graph)
+        user_flow_draw(user);
     if (range_applies(&user->spec) && !user->sends_files && !rng_one_in(rng, 8))
         user->range_size = rng_one_in(rng, 2) ? RANGE_MAX_TASKS : 2 + (uint32_t)rng_scale(rng, 64);
     return user;
