@@ -19,7 +19,7 @@
 /* After a restart, a claim may lie beyond the window, which then stretches to reach it. */
 static bool must_wait_for(struct job *job, uint64_t task)
 {
-    if (flow_queue_holds(&job->flow_queue, task))
+    if (!flow_queue_meet_claim(job, task))
         return true;
     if (task <= job->queue.last_loaded || task > job->queue.last_task ||
         job->queue.count >= JOB_STRETCHED_TASKS || dependencies_are_full(job))

@@ -132,6 +132,12 @@ static uint64_t *list_missing(const struct deque *unbound, size_t *count)
     return ids;
 }
 
+/* After a restart, a task that could be reused may still be running. */
+static size_t count_checkable(const struct job *job)
+{
+    return coordinator_awaits_reports(job->coordinator, job) ? 0 : job->flow_queue.unchecked.count;
+}
+
 /* The query follows every earlier write, so the ledger has each result that has been accepted. */
 static void ask(struct job *job)
 {
@@ -141,7 +147,7 @@ static void ask(struct job *job)
     query.owner = job->spec->owner;
     query.tasks = list_missing(&queue->unbound, &query.n_tasks);
     query.fingerprints = alloc_zeroed(queue->unchecked.count + 1, sizeof *query.fingerprints);
-    for (; query.n_fingerprints < queue->unchecked.count; query.n_fingerprints++)
+    for (; query.n_fingerprints < count_checkable(job); query.n_fingerprints++)
         query.fingerprints[query.n_fingerprints] =
             flow_of(deque_at(&queue->unchecked, query.n_fingerprints))->fingerprint;
     queue->asking = true;
@@ -167,7 +173,8 @@ void flow_queue_advance(struct job *job)
     }
     if (!job->dependencies.released.count)
         recent_results_trim(&queue->recent);
-    if (queue->held.count && !queue->asking && job->cause == WIRE__ENDED__CAUSE__COMPLETE)
+    if ((queue->unbound.count || count_checkable(job)) && !queue->asking &&
+        job->cause == WIRE__ENDED__CAUSE__COMPLETE)
         ask(job);
 }
 
@@ -200,9 +207,15 @@ size_t flow_queue_count(const struct flow_queue *queue)
     return queue->waiting.count + queue->held.count;
 }
 
-bool flow_queue_holds(const struct flow_queue *queue, uint64_t task)
+bool flow_queue_meet_claim(struct job *job, uint64_t id)
 {
-    return queue->asking && map_get(&queue->held, task);
+    struct flow_queue *queue = &job->flow_queue;
+    Wire__Task *task = map_get(&queue->held, id);
+    if (task && !queue->asking && flow_of(task)->fingerprint.len) {
+        deque_remove(&queue->unchecked, task);
+        make_ready(job, let_go(queue, task));
+    }
+    return !task || !queue->asking;
 }
 
 void flow_queue_free(struct flow_queue *queue)

@@ -37,6 +37,6 @@ void flow_queue_advance(struct job *job);
 void flow_queue_hear(struct job *job, const Wire__ResultQuery *answer);
 
 size_t flow_queue_count(const struct flow_queue *queue);
-/* Whether the task waits only for the ledger's answer. */
-bool flow_queue_holds(const struct flow_queue *queue, uint64_t task);
+/* A worker claims the task, so it is not reused. False while it waits for the ledger's answer. */
+bool flow_queue_meet_claim(struct job *job, uint64_t id);
 void flow_queue_free(struct flow_queue *queue);
