@@ -2,6 +2,9 @@
 
 #include "ledger/ledger.h"
 
+/* C promises only 4,095 bytes in a string, but no compiler of ours has a limit. */
+#pragma GCC diagnostic ignored "-Woverlength-strings"
+
 /* A new ledger does not take the migrations, which would add a third to the time of a short run.
  * tests/e2e/upgrade.bats checks that both ways give the same tables. */
 static const char present_format[] =
