@@ -59,6 +59,8 @@ brief_is() {
     exec </dev/null
     echo text >'{in}'
     same "$(muster exec --cpus 3 --name wide printenv OMP_NUM_THREADS)" 3
+    run ! muster exec --mem-limit 20M perl -e '$text = "x" x 200e6; sleep 100'
+    mentions "$output" 'memory'
     same "$(muster exec --after wide --workdir "$TMPDIR" printenv PWD)" "$TMPDIR"
     run -0 muster exec --transferfile '{in}' --return out sh -c 'cp {in} out; pwd'
     [[ $output != "$PWD" && $(<out) == text ]]

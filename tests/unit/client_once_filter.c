@@ -26,13 +26,14 @@ static bool attempt(struct once_filter *filter, const char *bytes, size_t size, 
 static void attempts_that_are_cut_anywhere_print_each_byte_once(void **state)
 {
     (void)state;
-    for (size_t cuts = 0; cuts < sizeof whole * sizeof whole; cuts++) {
+    const size_t places = strlen(whole) + 1;
+    for (size_t cuts = 0; cuts < places * places; cuts++) {
         for (size_t piece = 1; piece < sizeof whole; piece++) {
             struct once_filter *filter = once_filter_new();
             struct buffer printed = {0};
             struct error error;
-            assert_true(attempt(filter, whole, cuts % sizeof whole, 3, &printed));
-            assert_true(attempt(filter, whole, cuts / sizeof whole, piece, &printed));
+            assert_true(attempt(filter, whole, cuts % places, 3, &printed));
+            assert_true(attempt(filter, whole, cuts / places, piece, &printed));
             assert_true(attempt(filter, whole, strlen(whole), piece, &printed));
             assert_true(once_filter_end(filter, &error));
             assert_string_equal(buffer_text(&printed), whole);

@@ -30,6 +30,7 @@ static const struct flag shared_flags[] = {
     {"--cpus", "N", .help = "the cores that it reserves"},
     {"--mem", "SIZE", .help = "the memory that it reserves"},
     {"--mem-limit", "SIZE", .help = "kill it if it uses more memory"},
+    {"--mem-limit", "SIZE", .help = "kill it if it uses more memory than this"},
     {"--gpus", "N", .help = "the GPUs that it reserves"},
     {"--need", "NAME[=N]", .help = "any other resource that it reserves"},
     {"--lock", "NAME", .help = "it holds this lock, as under `muster lock`"},
