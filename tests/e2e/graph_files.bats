@@ -124,7 +124,7 @@ count_words() {
     echo a >words
     count_words
     ran 1 2
-    at ann login "$(muster invite --role admin --name ann)"
+    log_in ann admin
     MUSTER_HOME=$BATS_TEST_TMPDIR/ann count_words
     ran 1 2
     muster remove 1

@@ -226,6 +226,7 @@ teardown() {
     mentions "$output" '^ *1000 total$'
     mentions "$output" '^1000 numbers$'
     same "$(muster output 2)" 'hello world'
+    mentions "$(<results/counts)" '^ *1000 total$'
 }
 
 @test "people.md, with Ann in another home" {
