@@ -4,6 +4,7 @@
 #include "sim/cluster/clone.h"
 #include "sim/cluster/run.h"
 #include "sim/cluster/sim_link.h"
+#include "wire/ability.h"
 #include "wire/amount.h"
 #include "wire/proto.h"
 
@@ -243,6 +244,8 @@ static void announce_capacity(struct computer *computer)
     capacity.declares_memory = computer->sim_memory.is_declared;
     capacity.incarnation =
         computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
+    capacity.abilities = (char *[]){ABILITY_SANDBOX};
+    capacity.n_abilities = 1;
     capacity.resources = (Wire__Amount *[]){&gpus, &cpus, &memory};
     capacity.n_resources = computer->cpus ? 3 : 1;
     computer_step(computer, &(struct event){EVENT_CAPACITY, .capacity = &capacity});
