@@ -55,9 +55,10 @@ muster_layer(client job lock loop ledger PkgConfig::jansson PkgConfig::libxxhash
 muster_layer(spec client ssh)
 muster_layer(view spec)
 muster_embed(view/html.c src/view/style.css)
+muster_layer(workflow spec)
 muster_layer(daemon spec node)
 muster_layer(launch daemon)
-muster_layer(cli launch view)
+muster_layer(cli launch view workflow)
 muster_layer(sim core ledger PkgConfig::jansson PkgConfig::openssl)
 # `sim balance` walks the very trees of the example.
 target_sources(sim PRIVATE ${PROJECT_SOURCE_DIR}/examples/uts/tree.c)

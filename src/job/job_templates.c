@@ -94,8 +94,11 @@ void job_templates_write_command(const struct job_templates *templates,
         template_expand(templates->command, values, text);
     for (size_t i = 0; values->own && i < values->own->n_command; i++) {
         buffer_add_text(text, i ? " " : "");
-        quote_word_in(quote_dialect_of(templates->spec->syntax->shell), text,
-                      values->own->command[i]);
+        if (values->own->is_line)
+            buffer_add_text(text, values->own->command[i]);
+        else
+            quote_word_in(quote_dialect_of(templates->spec->syntax->shell), text,
+                          values->own->command[i]);
     }
 }
 

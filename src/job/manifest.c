@@ -13,9 +13,8 @@ static char *expand(const struct template *template, const struct template_value
     return buffer_take(&name);
 }
 
-/* A task with several items, as under -X, has a file for each. */
-static void add_names(const struct template *template, const struct template_values *values,
-                      struct words *names)
+void manifest_add_names(const struct template *template, const struct template_values *values,
+                        struct words *names)
 {
     if (!values->args.size || !(template_uses(template) & TEMPLATE_VALUES) ||
         template_has_columns(template)) {
@@ -86,9 +85,9 @@ bool manifest_make(struct manifest *manifest, const struct job_templates *templa
 {
     *manifest = (struct manifest){0};
     for (size_t i = 0; i < templates->transfers.count; i++)
-        add_names(deque_at(&templates->transfers, i), values, &manifest->transfers);
+        manifest_add_names(deque_at(&templates->transfers, i), values, &manifest->transfers);
     for (size_t i = 0; i < templates->returns.count; i++)
-        add_names(deque_at(&templates->returns, i), values, &manifest->returns);
+        manifest_add_names(deque_at(&templates->returns, i), values, &manifest->returns);
     for (size_t i = 0; i < manifest->returns.count; i++) {
         const char *name = manifest->returns.items[i];
         char *home = home_of(templates->spec, name);

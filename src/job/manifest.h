@@ -18,6 +18,10 @@ bool manifest_make(struct manifest *manifest, const struct job_templates *templa
                    const struct template_values *values, struct error *error);
 void manifest_free(struct manifest *manifest);
 
+/* Adds the names that one template gives. A task with several items, as under -X, has a file for
+ * each. */
+void manifest_add_names(const struct template *template, const struct template_values *values,
+                        struct words *names);
 /* The output_path alone, or NULL if its name is empty. The caller frees it. */
 char *manifest_output_path(const struct job_templates *templates,
                            const struct template_values *values);

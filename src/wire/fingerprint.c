@@ -79,6 +79,7 @@ static bool may_use_seq(const Wire__Job *job)
 static void add_command(struct buffer *text, const Wire__Job *job, const Wire__Task *task)
 {
     add_words(text, task->spec->command, task->spec->n_command);
+    add_word(text, task->spec->is_line ? job->syntax->shell : "");
     if (task->spec->n_command)
         return;
     add_words(text, job->command, job->n_command);

@@ -78,6 +78,7 @@ has_slept() {
     [[ ! -e ran0 && ! -e ran1 ]]
     run -255 mpirun -n 2 muster run echo :::: missing
     mentions "$output" 'missing: No such file'
+    echo 'stages: [{name: a, run: echo, items: [1]}]' >stages.yaml
     OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1 run -255 muster job stages.yaml
     mentions "$output" 'every rank would run all'
 }

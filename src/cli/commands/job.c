@@ -20,6 +20,14 @@ static const struct flags_help help = {
         "Items are appended to a command without {}, also under each. For a filter such as\n"
         "sort to read the earlier task's output, add pipe: true.\n"
         "\n"
+        "A stage may list the files that it reads and makes, as inputs and outputs. They then\n"
+        "pass from task to task on any machine, and a second run redoes only what has changed:\n"
+        "    - name: sort\n"
+        "      run: sort {}.txt > sorted/{}.txt\n"
+        "      items: [a, b]\n"
+        "      inputs: [\"{}.txt\"]\n"
+        "      outputs: [\"sorted/{}.txt\"]\n"
+        "\n"
         "Example: muster job count.yaml, where that file holds\n"
         "  stages:\n"
         "    - name: list\n"
@@ -33,17 +41,28 @@ static const struct flags_help help = {
         "      each: unpack   # a task for each of unpack's, which reads that one's output"};
 
 /* Options of `run` that every stage gets. */
-static const char *const passed_options[] = {"--priority", "--name", "--max-running", "--after",
-                                             "--after-any"};
+static const char *const passed_options[] = {"--priority",  "--name", "--max-running", "--after",
+                                             "--after-any", "--ssh",  "--stop-before"};
 
 struct job_command {
     const char *path;
     const char *jobs;
     const char *passed[COUNT_OF(passed_options)];
-    struct words have;
-    enum pipeline_place place;
+    struct words have, logins, login_files, forced;
+    struct job_workflow_request workflow;
     bool resume;
 };
+
+static void add_each(struct words *words, const char *option, const struct words *values)
+{
+    for (size_t i = 0; i < values->count; i++)
+        words_adopt(words, alloc_format("%s=%s", option, values->items[i]));
+}
+
+static bool has_hosts(const struct job_command *request)
+{
+    return request->logins.count || request->login_files.count;
+}
 
 static bool list_defaults(const struct job_command *request, struct words *words,
                           struct error *error)
@@ -54,10 +73,15 @@ static bool list_defaults(const struct job_command *request, struct words *words
     for (size_t i = 0; i < COUNT_OF(passed_options); i++)
         if (request->passed[i])
             words_adopt(words, alloc_format("%s=%s", passed_options[i], request->passed[i]));
-    for (size_t i = 0; i < request->have.count; i++)
-        words_adopt(words, alloc_format("--have=%s", request->have.items[i]));
-    if (request->place != PIPELINE_HERE && request->have.count)
+    add_each(words, "--have", &request->have);
+    add_each(words, "--sshlogin", &request->logins);
+    add_each(words, "--sshloginfile", &request->login_files);
+    if (request->workflow.place != PIPELINE_HERE && request->have.count)
         return fail(error, "in a pool, --have is an option of `muster join`");
+    if (request->workflow.place != PIPELINE_HERE && has_hosts(request))
+        return fail(error, "-S cannot be combined with a pool; `muster up` adds SSH hosts to one");
+    if (request->workflow.as_json && (!request->workflow.is_dry || request->workflow.draws))
+        return fail(error, "--json is for --dry-run");
     /* Checks the options first, so that a mistake in them is not blamed on the file. */
     struct options *options = options_parse(words->count, words->items, error);
     const bool valid = options;
@@ -65,26 +89,39 @@ static bool list_defaults(const struct job_command *request, struct words *words
     return valid;
 }
 
-static int run_planned(struct pipeline *pipeline, const struct job_command *request)
+/* Without inputs and outputs, the coordinator itself passes each stage's output to the next. */
+static int run_stages(struct pipeline *pipeline, const struct job_command *request)
 {
+    const enum pipeline_place place = request->workflow.place;
+    struct error error;
+    if (has_hosts(request) || request->forced.count) {
+        error_format(&error, "%s is for a job file with inputs or outputs, and %s has none",
+                     has_hosts(request) ? "-S" : "--force", request->path);
+        return console_fail(&error);
+    }
+    if (!ranks_forbid("job", &error) || !pipeline_plan(pipeline, place, &error))
+        return console_fail(&error);
     pipeline->resumes = request->resume;
-    return request->place == PIPELINE_HERE
-               ? job_run_here(pipeline, request->jobs)
-               : job_run_in_pool(pipeline, request->place == PIPELINE_SUBMIT);
+    return place == PIPELINE_HERE ? job_run_here(pipeline, request->jobs)
+                                  : job_run_in_pool(pipeline, place == PIPELINE_SUBMIT);
 }
 
-static int run(const struct job_command *request)
+static int run(struct job_command *request)
 {
     signal(SIGXFSZ, SIG_IGN);
     struct words defaults = {0};
     struct pipeline pipeline = {0};
     struct error error;
+    request->workflow.defaults = &defaults;
+    request->workflow.forced = &request->forced;
     int status;
-    if (!ranks_forbid("job", &error) || !list_defaults(request, &defaults, &error) ||
-        !pipeline_plan(&pipeline, request->path, &defaults, request->place, &error))
+    if (!list_defaults(request, &defaults, &error) ||
+        !pipeline_read(&pipeline, request->path, &defaults, &error))
         status = console_fail(&error);
+    else if (pipeline.is_workflow || request->workflow.is_dry || request->workflow.draws)
+        status = job_run_workflow(&pipeline, &request->workflow);
     else
-        status = run_planned(&pipeline, request);
+        status = run_stages(&pipeline, request);
     pipeline_free(&pipeline);
     words_free(&defaults);
     return status;
@@ -92,7 +129,7 @@ static int run(const struct job_command *request)
 
 static int parse_and_run(size_t count, char *const *argv, bool submit)
 {
-    struct job_command request = {0};
+    struct job_command request = {.workflow = {.count = count, .argv = argv}};
     bool pool = false;
     struct flags flags = {
         submit ? "submit" : "job", .help = &help, .min_operands = !submit, .max_operands = !submit,
@@ -101,6 +138,21 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
             {"--resume", NULL, "continue the last run of this file, failed tasks included",
              .given = &request.resume},
             {"--resume-failed", .given = &request.resume},
+            {"--dry-run", NULL, "list the tasks that would run, and why",
+             .given = &request.workflow.is_dry},
+            {"--json", NULL, "with --dry-run, as JSON", .given = &request.workflow.as_json},
+            {"--graph", NULL, "print the stages as Graphviz DOT", .given = &request.workflow.draws},
+            {"--force", "STAGE", "redo this stage, though its outputs are up to date",
+             .values = &request.forced},
+            {"--sshlogin", "HOSTS", "with inputs and outputs, run on these SSH hosts",
+             .values = &request.logins, .letter = 'S'},
+            {"--sshloginfile", "FILE", "the same, with a host on each line",
+             .values = &request.login_files},
+            {"--slf", .values = &request.login_files},
+            {passed_options[5], "COMMAND", "what to run in place of ssh",
+             .value = &request.passed[5]},
+            {passed_options[6], "TIME", "how long before Slurm's time limit to stop",
+             .value = &request.passed[6]},
             {"--jobs", "N", "tasks at once on this machine; in a pool, of a stage on each node",
              .value = &request.jobs, .letter = 'j'},
             {passed_options[0], "N", "in a pool, a higher one goes first",
@@ -119,10 +171,13 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
         }};
     if (flags_parse(&flags, count, argv)) {
         request.path = submit ? request.path : flags.operands[0];
-        request.place = submit ? PIPELINE_SUBMIT : pool ? PIPELINE_POOL : PIPELINE_HERE;
+        request.workflow.place = submit ? PIPELINE_SUBMIT : pool ? PIPELINE_POOL : PIPELINE_HERE;
         flags.status = run(&request);
     }
     words_free(&request.have);
+    words_free(&request.logins);
+    words_free(&request.login_files);
+    words_free(&request.forced);
     return flags.status;
 }
 
@@ -136,7 +191,8 @@ bool command_submits_job(size_t count, char *const *argv)
     for (size_t i = 0; i < count && argv[i][0] == '-' && strcmp(argv[i], "--") != 0; i++) {
         if (strcmp(argv[i], "--job") == 0 || strncmp(argv[i], "--job=", strlen("--job=")) == 0)
             return true;
-        bool has_value = strcmp(argv[i], "--jobs") == 0 || strcmp(argv[i], "-j") == 0;
+        bool has_value = strcmp(argv[i], "--jobs") == 0 || strcmp(argv[i], "-j") == 0 ||
+                         strcmp(argv[i], "--force") == 0;
         for (size_t k = 0; k < COUNT_OF(passed_options); k++)
             has_value = has_value || strcmp(argv[i], passed_options[k]) == 0;
         i += has_value;

@@ -77,7 +77,8 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
                                                                 : "");
             status = OUT_OF_TIME;
         }
-        summary_print(plan, outcome, count, argv);
+        if (!plan->options->drive.graph_hooks)
+            summary_print(plan, outcome, count, argv);
     } else {
         console_say("%s", error.text);
     }
@@ -97,6 +98,8 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
     struct plan plan;
     struct error error;
     int status = 0;
+    if (options->drive.prepare && !options->drive.prepare(options->drive.context, options, &status))
+        return status;
     if (!plan_make(&plan, options, as_parallel, &error) ||
         (options->dry_run && !plan_dry_run(&plan, &error)))
         status = console_fail(&error);

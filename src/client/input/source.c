@@ -270,6 +270,12 @@ static enum feed_status read_whole(struct source *source, struct source_task *ta
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
 {
     const Wire__Job *spec = source->job_templates->spec;
+    if (source->graph_hooks) {
+        const enum feed_status status =
+            source->graph_hooks->next(source->graph_hooks->context, task, error);
+        task->seq = source->seq += status == FEED_MORE;
+        return status;
+    }
     if (spec->graph)
         return spec->open ? FEED_END : read_whole(source, task, error);
     while (!source->ended && source->seq < source->last_logged) {

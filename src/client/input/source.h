@@ -4,6 +4,7 @@
  * endless. */
 #pragma once
 
+#include "client/graph_hooks.h"
 #include "client/input/declared.h"
 #include "client/input/task_frames.h"
 #include "client/output/joblog.h"
@@ -22,6 +23,7 @@ enum source_key {
 struct source {
     /* A graph's tasks come from here, unless it is open, which means that its list is empty. */
     struct task_frames frames;
+    const struct graph_hooks *graph_hooks; /* if set, they come from there instead */
     const Wire__Hello *only_node; /* if no other can join: a task that it cannot fit fails */
 
     /* Those of any other job come from one of these. With neither, the tasks are the history's redo

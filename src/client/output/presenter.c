@@ -304,6 +304,9 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
 static bool write_single(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                          struct error *error)
 {
+    if (presenter->graph_hooks)
+        return presenter->graph_hooks->take(presenter->graph_hooks->context, presenter, piece,
+                                            error);
     bool written =
         !presenter->drive_results || drive_results_keep(presenter->drive_results, presenter->store,
                                                         piece->task, piece->result, error);
@@ -317,7 +320,7 @@ static bool adds_nothing(const struct presenter *presenter)
 {
     return !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
            !presenter->trace && !presenter->drive_results && !presenter->result_fd &&
-           !presenter->once_filter;
+           !presenter->once_filter && !presenter->graph_hooks;
 }
 
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,

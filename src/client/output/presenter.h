@@ -3,6 +3,7 @@
  * libmuster's groups all print results through it. Every call may block. */
 #pragma once
 
+#include "client/graph_hooks.h"
 #include "client/output/joblog.h"
 #include "client/output/once_filter.h"
 #include "client/output/results.h"
@@ -20,8 +21,9 @@ struct presenter {
     const char
         *drive_results; /* takes the standard output: see client/output/drive_results.h; or NULL */
     int result_fd;      /* if not 0, it takes whole results: see client/output/result_stream.h */
-    struct buffer unsent;            /* results for that, until presenter_flush() */
-    struct once_filter *once_filter; /* of a job with one task; or NULL */
+    struct buffer unsent;                  /* results for that, until presenter_flush() */
+    struct once_filter *once_filter;       /* of a job with one task; or NULL */
+    const struct graph_hooks *graph_hooks; /* if set, it takes every piece */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */

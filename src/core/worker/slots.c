@@ -352,8 +352,12 @@ void slots_advance(struct worker *worker)
         if (!attempt->worker_job || attempt->fate != ATTEMPT_RUNNING || !attempt->has_begun)
             continue;
         report_start(worker, attempt);
-        if (attempt->worker_job->timeout_ms && !worker->owner.yielding &&
-            outbox_is_due(worker->outbox, attempt->start_ms + attempt->worker_job->timeout_ms))
+        const Wire__TaskSpec *own = attempt->task->spec;
+        /* The bound keeps the sum below from wrapping round. */
+        const uint64_t timeout_ms = own && own->timeout_ms ? MIN(own->timeout_ms, INT64_MAX)
+                                                           : attempt->worker_job->timeout_ms;
+        if (timeout_ms && !worker->owner.yielding &&
+            outbox_is_due(worker->outbox, attempt->start_ms + timeout_ms))
             slots_kill(worker, attempt, ATTEMPT_TIMED_OUT);
     }
 }

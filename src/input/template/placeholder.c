@@ -1,5 +1,6 @@
 #include "input/template/placeholder.h"
 
+#include "base/text.h"
 #include "input/sources/label.h"
 
 #include <ctype.h>
@@ -161,9 +162,16 @@ static bool parse_numbered(const Wire__Syntax *syntax, const struct placeholder_
 static bool parse_inside(const Wire__Syntax *syntax, const struct placeholder_forms *forms,
                          const char *inside, struct placeholder *placeholder, struct error *error)
 {
-    if (syntax->has_output && strncmp(inside, "out", 3) == 0 &&
-        !parse_edit(syntax, inside + 3, PLACEHOLDER_OUT, placeholder, error))
-        return false;
+    const struct placeholder_form files[] = {
+        {syntax->has_output ? "out" : NULL, PLACEHOLDER_OUT, ""},
+        {syntax->has_files ? "inputs" : NULL, PLACEHOLDER_INPUTS, ""},
+        {syntax->has_files ? "outputs" : NULL, PLACEHOLDER_OUTPUTS, ""},
+    };
+    for (const struct placeholder_form *file = files; file < files + COUNT_OF(files); file++)
+        if (file->inside && placeholder->kind == PLACEHOLDER_NONE &&
+            text_begins(inside, file->inside) &&
+            !parse_edit(syntax, inside + strlen(file->inside), file->kind, placeholder, error))
+            return false;
     if (placeholder->kind == PLACEHOLDER_NONE && !parse_named(syntax, inside, placeholder, error))
         return false;
     if (placeholder->kind != PLACEHOLDER_NONE)

@@ -10,6 +10,8 @@ enum placeholder_kind {
     PLACEHOLDER_VALUES,
     PLACEHOLDER_COLUMN,
     PLACEHOLDER_OUT,
+    PLACEHOLDER_INPUTS,
+    PLACEHOLDER_OUTPUTS,
     PLACEHOLDER_SEQ,
     PLACEHOLDER_PADDED_SEQ,
     PLACEHOLDER_TOTAL,
@@ -33,7 +35,7 @@ struct placeholder {
     bool beyond_width; /* it stays as written unless the task has such a column */
     bool ambiguous;    /* several columns have its name */
     enum placeholder_filter filter;
-    struct edit *edit; /* owned; set for values, columns and {out} */
+    struct edit *edit; /* owned; set for values, columns and the names of files */
 };
 
 /* Reads the placeholder at word[offset]; its kind is PLACEHOLDER_NONE if none begins there. */

@@ -42,6 +42,9 @@ static unsigned uses_of(enum placeholder_kind kind)
     switch (kind) {
     case PLACEHOLDER_OUT:
         return TEMPLATE_OUT;
+    case PLACEHOLDER_INPUTS:
+    case PLACEHOLDER_OUTPUTS:
+        return TEMPLATE_FILES;
     case PLACEHOLDER_TOTAL:
     case PLACEHOLDER_PADDED_SEQ:
         return TEMPLATE_TOTAL;
@@ -140,7 +143,7 @@ static bool protect_values(struct template *template, struct scan_cell *cells, u
     for (size_t i = 0; i < template->count; i++) {
         struct template_part *part = &template->parts[i];
         scopes[i] = cells[scopes[i]].scope;
-        if (are_code && part->placeholder.kind != PLACEHOLDER_OUT &&
+        if (are_code && !(uses_of(part->placeholder.kind) & (TEMPLATE_OUT | TEMPLATE_FILES)) &&
             quote_context_is_unquoted(&part->quote_context))
             quote_context_free(&part->quote_context);
     }

@@ -20,7 +20,8 @@ struct template_values {
     uint32_t slots;         /* for {0%} */
     const char *out;        /* {out}, or NULL */
     const char *block_path; /* {} with --cat or --fifo; NULL to show the variable that holds it */
-    const Wire__TaskSpec *own; /* if it has a command, that replaces the job's; or NULL */
+    struct args inputs, outputs; /* {inputs} and {outputs} */
+    const Wire__TaskSpec *own;   /* if it has a command, that replaces the job's; or NULL */
 };
 
 enum template_use {
@@ -29,8 +30,9 @@ enum template_use {
     TEMPLATE_OUT = 4,
     TEMPLATE_SLOT = 8,
     TEMPLATE_SEQ = 16,
-    TEMPLATE_FILTER = 32,     /* see template_admits() */
-    TEMPLATE_PADDED_SLOT = 64 /* with TEMPLATE_SLOT */
+    TEMPLATE_FILTER = 32,      /* see template_admits() */
+    TEMPLATE_PADDED_SLOT = 64, /* with TEMPLATE_SLOT */
+    TEMPLATE_FILES = 128,      /* {inputs} or {outputs} */
 };
 
 struct template;

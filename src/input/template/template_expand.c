@@ -61,6 +61,16 @@ static void add_column(struct expansion *expansion, const struct template_part *
         add_value(expansion, part, NULL);
 }
 
+static void add_names(struct expansion *expansion, const struct template_part *part,
+                      struct args names)
+{
+    add_value(expansion, part, args_next_value(&names));
+    for (const char *name; (name = args_next_value(&names));) {
+        buffer_add_byte(expansion->text, expansion->template->separator);
+        add_value(expansion, part, name);
+    }
+}
+
 /* Pads number with zeros to the width of largest. */
 static void add_number(struct buffer *text, uint64_t number, uint64_t largest)
 {
@@ -92,6 +102,10 @@ static void add_part(struct expansion *expansion, const struct template_part *pa
         break;
     case PLACEHOLDER_OUT:
         add_value(expansion, part, task->out);
+        break;
+    case PLACEHOLDER_INPUTS:
+    case PLACEHOLDER_OUTPUTS:
+        add_names(expansion, part, kind == PLACEHOLDER_INPUTS ? task->inputs : task->outputs);
         break;
     case PLACEHOLDER_SEQ:
     case PLACEHOLDER_PADDED_SEQ:

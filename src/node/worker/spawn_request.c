@@ -388,7 +388,8 @@ bool spawn_request_for_task(struct spawn_request *request, const struct spawn_re
     wire->lanes = start->lanes;
     wire->announces = start->slots > 0; /* a comparison has none */
     wire->stops_queue = start->stops_queue;
-    wire->adopt_orphans = spec->timeout_ms || spec->timeout_percent > 0;
+    wire->adopt_orphans =
+        spec->timeout_ms || spec->timeout_percent > 0 || (task->spec && task->spec->timeout_ms);
     if (job->environment_path)
         wire->environment_path = job->environment_path;
     finish(request);

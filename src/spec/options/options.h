@@ -21,12 +21,17 @@ enum options_action {
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
 enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
 
-/* What `muster drive` or `muster embedded` adds to a run. */
+struct options;
+
+/* What `muster drive`, `muster embedded` or a workflow adds to a run. */
 struct options_drive {
     const char *drive_results; /* the directory that takes the tasks' standard output */
     /* A pool has numbered the job, and gets its tasks only after this has returned true. */
     bool (*numbered)(void *context, uint64_t job, uint64_t started_unix_us, struct error *error);
+    /* Comes before the run is planned, and at rank 0 alone. False ends it with that status. */
+    bool (*prepare)(void *context, const struct options *options, int *status);
     void *context;
+    const struct graph_hooks *graph_hooks;
     int task_fd;   /* of a graph that is not open: see client/input/task_frames.h */
     int result_fd; /* if not 0, results go there as frames: see client/output/result_stream.h */
 };

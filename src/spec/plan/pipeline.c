@@ -29,9 +29,21 @@ static void inherit(Wire__Job *spec, const Wire__Job *parent)
     syntax->context = syntax->context || parent->syntax->context;
     if (!job_templates_has_values(parent))
         syntax->stream = syntax->no_values = true;
+    if (spec->n_transfers)
+        return;
     /* So that on another machine it has a directory of its own, with those files in it. */
     spec->transfers = parent->returns;
     spec->n_transfers = parent->n_returns;
+}
+
+/* Braces such as {} and {3} are then the command's own, as in find -exec or a regular expression.
+ */
+static void take_no_items(Wire__Syntax *syntax)
+{
+    static char unspellable[] = "\xff"; /* a job file is UTF-8 */
+    syntax->mark_item = syntax->mark_no_extension = syntax->mark_base = syntax->mark_directory =
+        syntax->mark_stem = syntax->mark_seq = syntax->mark_slot = unspellable;
+    syntax->stream = syntax->no_values = true;
 }
 
 static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_place where,
@@ -51,6 +63,10 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
         }
         inherit(spec, parent);
     }
+    if (stage->is_single)
+        take_no_items(spec->syntax);
+    spec->syntax->has_files =
+        pipeline->is_workflow && (spec->n_transfers || spec->n_returns || stage->has_inputs);
     spec->stage = place;
     options->pool = where != PIPELINE_HERE;
     options->submit = where == PIPELINE_SUBMIT;
@@ -66,8 +82,8 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
     return true;
 }
 
-bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct words *defaults,
-                   enum pipeline_place place, struct error *error)
+bool pipeline_read(struct pipeline *pipeline, const char *path, const struct words *defaults,
+                   struct error *error)
 {
     *pipeline = (struct pipeline){.submit = WIRE__SUBMIT__INIT};
     if (!jobfile_read(&pipeline->file, path, error))
@@ -77,12 +93,23 @@ bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct wor
     for (size_t i = 0; i < pipeline->count; i++) {
         struct pipeline_stage *stage = &pipeline->stages[i];
         stage->text = &pipeline->file.stages[i];
+        stage->has_inputs = jobfile_key(stage->text, "inputs");
+        stage->has_outputs = jobfile_key(stage->text, "outputs");
+        pipeline->is_workflow |= stage->has_inputs || stage->has_outputs;
+    }
+    for (size_t i = 0; i < pipeline->count; i++) {
+        struct pipeline_stage *stage = &pipeline->stages[i];
         words_add(&stage->argv, "--plain");
         for (size_t k = 0; k < defaults->count; k++)
             words_add(&stage->argv, defaults->items[k]);
         if (!pipeline_read_keys(pipeline, i, error))
             return false;
     }
+    return true;
+}
+
+bool pipeline_plan(struct pipeline *pipeline, enum pipeline_place place, struct error *error)
+{
     /* A parent has a longer path than its child stages, so it comes first. */
     for (size_t length = pipeline->count; length; length--)
         for (size_t i = 0; i < pipeline->count; i++)
@@ -96,6 +123,16 @@ bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct wor
     for (size_t i = 1; i < pipeline->count; i++)
         submit->later_stages[submit->n_later_stages++] = &pipeline->stages[i].options->job;
     return true;
+}
+
+bool pipeline_open_lines(struct pipeline *pipeline, size_t index, char *path, struct error *error)
+{
+    struct plan *plan = &pipeline->stages[index].plan;
+    struct options *options = plan->options;
+    options->feed.sources[0].path = path;
+    words_free(&options->blocks.paths);
+    words_add(&options->blocks.paths, path);
+    return plan_open_list(plan, error) || pipeline_blame(pipeline, index, error);
 }
 
 struct pipeline_reading {
@@ -154,6 +191,7 @@ void pipeline_free(struct pipeline *pipeline)
         options_free(stage->options);
         words_free(&stage->argv);
         words_free(&stage->cutting);
+        words_free(&stage->shared);
     }
     free(pipeline->stages);
     free(pipeline->submit.later_stages);

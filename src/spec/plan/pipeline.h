@@ -9,7 +9,10 @@
 struct pipeline_stage {
     const struct jobfile_stage *text;
     struct words argv;
-    struct words cutting; /* the part of argv that cuts input into tasks, for a digest */
+    struct words cutting;         /* the part of argv that cuts input into tasks, for a digest */
+    struct words shared;          /* the part that a workflow's tasks cannot have each for itself */
+    bool has_inputs, has_outputs; /* its spec has their templates as transfers and returns */
+    bool is_single;               /* it has files and no items, and so is one task */
     struct options *options;
     struct plan plan;
     bool planned;
@@ -20,15 +23,19 @@ struct pipeline {
     struct pipeline_stage *stages;
     size_t count;
     Wire__Submit submit;
-    bool resumes; /* it takes up the last run of this file */
+    bool is_workflow; /* a stage has inputs or outputs */
+    bool resumes;     /* it takes up the last run of this file */
 };
 
 enum pipeline_place { PIPELINE_HERE, PIPELINE_POOL, PIPELINE_SUBMIT };
 
-/* defaults are options of `muster run` for every stage. The pipeline needs pipeline_free() even
- * after a failure. */
-bool pipeline_plan(struct pipeline *pipeline, const char *path, const struct words *defaults,
-                   enum pipeline_place place, struct error *error);
+/* Reads the file and gives each stage its options. defaults are options of `muster run` for every
+ * stage. The pipeline needs pipeline_free() even after a failure. */
+bool pipeline_read(struct pipeline *pipeline, const char *path, const struct words *defaults,
+                   struct error *error);
+bool pipeline_plan(struct pipeline *pipeline, enum pipeline_place place, struct error *error);
+/* Lets the source of a stage that takes lines read them from a file, whose name must last. */
+bool pipeline_open_lines(struct pipeline *pipeline, size_t index, char *path, struct error *error);
 
 struct pipeline_taker {
     void *context;

@@ -9,12 +9,19 @@
 #include <strings.h>
 
 /* Each list has the options' usual names, with a space around each. */
-static const char own_keys[] = " name run items items-from after each ";
+static const char own_keys[] = " name run items items-from after each inputs outputs ";
 static const char cutting_keys[] =
     " link null delimiter colsep csv header skip-first-line no-run-if-empty E eof trim shuf"
     " max-args max-replace-args L max-lines max-chars xargs m X pipe pipepart cat fifo block"
     " recstart recend regexp remove-rec-sep ";
 static const char sending_keys[] = " transfer transferfile trc ";
+/* A workflow is one job. Its tasks have these from that job, and cannot have the next at all. */
+static const char shared_keys[] =
+    " halt jobs max-procs nice delay load memfree term-seq setup source"
+    " cflags lock seats priority process-slot-var ";
+static const char no_workflow_keys[] = " function agree compare copies speculate balance workdir"
+                                       " pipepart cat fifo ";
+static const char returning_keys[] = " output return trc ";
 /* These are about a whole run, and mean nothing for one stage of it. */
 static const char refused_keys[] =
     " pool ledger no-ledger resume resume-from resume-failed retry-failed have sshlogin "
@@ -49,7 +56,8 @@ static const struct options_row *find_row(const char *name, struct error *error)
     free(names);
     if (!exact && (row || error->code != ERROR_UNSUPPORTED))
         error_format(error,
-                     "unknown key '%s': a stage takes name, run, items, items-from, after, each "
+                     "unknown key '%s': a stage takes name, run, items, items-from, after, each, "
+                     "inputs, outputs "
                      "and the options of `muster run`, in full and without their dashes",
                      name);
     return exact ? row : NULL;
@@ -99,18 +107,85 @@ static bool check_fit(const struct options_row *row, const struct jobfile_key *k
            fail(error, "%s cuts input into tasks, but each gives this stage its tasks", key->name);
 }
 
-static bool add_option(struct pipeline_stage *stage, const struct jobfile_key *key,
-                       struct error *error)
+static bool check_workflow_fit(const struct options_row *row, const struct jobfile_key *key,
+                               struct error *error)
+{
+    const char *cure = is_in(returning_keys, row)     ? "; use outputs"
+                       : is_in(sending_keys, row)     ? "; use inputs"
+                       : is_in(no_workflow_keys, row) ? ""
+                                                      : NULL;
+    if (cure)
+        return fail(error, "a file with inputs or outputs cannot have %s%s", key->name, cure);
+    return !is_in(" timeout ", row) || !strchr(key->values.items[0], '%') ||
+           fail(error, "in a file with inputs or outputs, timeout takes a time, as in 5m");
+}
+
+static bool add_option(const struct pipeline *pipeline, struct pipeline_stage *stage,
+                       const struct jobfile_key *key, struct error *error)
 {
     const struct options_row *row = find_row(key->name, error);
-    if (!row || !check_fit(row, key, stage->text->place->feed, error))
+    if (!row || !check_fit(row, key, stage->text->place->feed, error) ||
+        (pipeline->is_workflow && !check_workflow_fit(row, key, error)))
         return false;
     const size_t first = stage->argv.count;
     for (size_t i = 0; i < key->values.count; i++)
         if (!spell(row, key, key->values.items[i], &stage->argv, error))
             return false;
-    for (size_t i = first; is_in(cutting_keys, row) && i < stage->argv.count; i++)
-        words_add(&stage->cutting, stage->argv.items[i]);
+    struct words *part = is_in(cutting_keys, row)  ? &stage->cutting
+                         : is_in(shared_keys, row) ? &stage->shared
+                                                   : NULL;
+    for (size_t i = first; part && i < stage->argv.count; i++)
+        words_add(part, stage->argv.items[i]);
+    return true;
+}
+
+static bool add_files(struct pipeline_stage *stage, const struct jobfile_key *key,
+                      struct error *error)
+{
+    const bool are_outputs = strcmp(key->name, "outputs") == 0;
+    if (are_outputs && !key->values.count)
+        return fail(error, "outputs names no file; a stage that makes none leaves the key out");
+    for (size_t i = 0; i < key->values.count; i++) {
+        if (!key->values.items[i][0])
+            return fail(error, "%s has an empty name", key->name);
+        words_adopt(&stage->argv, alloc_format("--%s=%s", are_outputs ? "return" : "transferfile",
+                                               key->values.items[i]));
+    }
+    return true;
+}
+
+static bool has_text(const struct jobfile_key *key, const char *text)
+{
+    for (size_t i = 0; key && i < key->values.count; i++)
+        if (strstr(key->values.items[i], text))
+            return true;
+    return false;
+}
+
+/* A stage with files that comes after another takes its lines only if it has a use for them. */
+static bool is_single(const struct pipeline_stage *stage)
+{
+    const struct jobfile_stage *text = stage->text;
+    if (text->place->feed != WIRE__STAGE__FEED__LINES || !(stage->has_inputs || stage->has_outputs))
+        return false;
+    return !text->place->n_after ||
+           !(stage->cutting.count || has_text(jobfile_key(text, "inputs"), "{") ||
+             has_text(jobfile_key(text, "outputs"), "{") ||
+             (!stage->has_outputs && has_text(jobfile_key(text, "run"), "{}")));
+}
+
+static bool check_single(const struct jobfile_stage *text, size_t *line, struct error *error)
+{
+    const struct jobfile_key *keys[] = {jobfile_key(text, "inputs"), jobfile_key(text, "outputs")};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (!has_text(keys[i], "{"))
+            continue;
+        *line = keys[i]->line;
+        return fail(error,
+                    "%s has a replacement string, but the stage '%s' has no items; give it "
+                    "items, items-from, after or each",
+                    keys[i]->name, text->place->name);
+    }
     return true;
 }
 
@@ -128,20 +203,28 @@ static bool add_command(struct pipeline_stage *stage, const struct jobfile_key *
     return size || fail(error, "run lacks a command");
 }
 
-static bool add_words(struct pipeline_stage *stage, size_t *line, struct error *error)
+static bool add_words(const struct pipeline *pipeline, struct pipeline_stage *stage, size_t *line,
+                      struct error *error)
 {
     const struct jobfile_stage *text = stage->text;
     for (const struct jobfile_key *key = text->keys; key < text->keys + text->key_count; key++) {
         *line = key->line;
-        if (!is_among(own_keys, key->name, strlen(key->name)) && !add_option(stage, key, error))
+        if (!is_among(own_keys, key->name, strlen(key->name)) &&
+            !add_option(pipeline, stage, key, error))
+            return false;
+        if (is_among(" inputs outputs ", key->name, strlen(key->name)) &&
+            !add_files(stage, key, error))
             return false;
     }
+    stage->is_single = is_single(stage);
+    if (stage->is_single && !check_single(text, line, error))
+        return false;
     *line = text->line;
     const struct jobfile_key *run = jobfile_key(text, "run");
     const struct jobfile_key *files = jobfile_key(text, "items-from");
     if (!run && !jobfile_key(text, "function"))
         return fail(error, "the stage '%s' has no run", text->place->name);
-    if (text->place->feed == WIRE__STAGE__FEED__LINES && !text->place->n_after)
+    if (text->place->feed == WIRE__STAGE__FEED__LINES && !text->place->n_after && !stage->is_single)
         return fail(error, "the stage '%s' has no items; give it items, items-from, after or each",
                     text->place->name);
     if (files && !files->values.count) {
@@ -175,7 +258,7 @@ bool pipeline_read_keys(struct pipeline *pipeline, size_t index, struct error *e
     struct pipeline_stage *stage = &pipeline->stages[index];
     const struct jobfile_key *items = jobfile_key(stage->text, "items");
     size_t line = 0;
-    if (!add_words(stage, &line, error))
+    if (!add_words(pipeline, stage, &line, error))
         return document_blame(pipeline->file.path, line, error);
     stage->options = options_parse(stage->argv.count, stage->argv.items, error);
     if (!stage->options)

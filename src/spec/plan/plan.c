@@ -70,18 +70,10 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
            options_load(plan->options->load, plan->cpus, &spec->max_load, error);
 }
 
-static bool open_input(struct plan *plan, struct error *error)
+bool plan_open_list(struct plan *plan, struct error *error)
 {
     struct options *options = plan->options;
     struct source *source = &plan->source;
-    /* Its tasks are made at the coordinator, from those of other stages. */
-    if (options->job.stage && options->job.stage->feed != WIRE__STAGE__FEED__ITEMS)
-        return true;
-    if (options->job.graph) {
-        source->frames.fd = options->drive.task_fd;
-        source->only_node = options->pool || plan->has_hosts ? NULL : plan->capacity;
-        return true;
-    }
     source->fill = options->feed.fill;
     source->key = options->job.syntax->stream || (options->feed.max_records > 1 && !source->fill)
                       ? SOURCE_BY_TASK
@@ -112,6 +104,21 @@ static bool open_input(struct plan *plan, struct error *error)
     syntax->n_columns = feed_columns(source->feed)->count;
     syntax->width = feed_width(source->feed);
     plan->submit.expected = feed_total(source->feed);
+    return true;
+}
+
+static bool open_input(struct plan *plan, struct error *error)
+{
+    const struct options *options = plan->options;
+    struct source *source = &plan->source;
+    /* Its tasks are made later, from those of other stages. */
+    if (options->job.stage && options->job.stage->feed != WIRE__STAGE__FEED__ITEMS)
+        return true;
+    if (!options->job.graph)
+        return plan_open_list(plan, error);
+    source->frames.fd = options->drive.task_fd;
+    source->graph_hooks = plan->presenter.graph_hooks = options->drive.graph_hooks;
+    source->only_node = options->pool || plan->has_hosts ? NULL : plan->capacity;
     return true;
 }
 

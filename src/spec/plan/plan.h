@@ -50,6 +50,8 @@ struct plan {
 
 /* The plan needs plan_free() even after a failure. */
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error);
+/* The part of plan_make() that opens the list or the stream. */
+bool plan_open_list(struct plan *plan, struct error *error);
 char *plan_keep(struct plan *plan, char *text);
 void plan_free(struct plan *plan);
 
@@ -76,6 +78,8 @@ bool plan_programs_stage(const Wire__Job *spec, struct store *store, struct erro
  * blocks, and the basefiles stay pinned until the store closes. For -S, set the spec's
  * login_directory first; any other job takes this process's environment and settings along. */
 bool plan_stage(struct plan *plan, struct store *store, struct error *error);
+/* Adds NAME=value for each of the names of one --env that is set. */
+bool plan_add_variables(struct words *variables, const char *names, struct error *error);
 /* plan_versions.c: for a resume that keeps results which were made under old.
  * When a program or a staged basefile differs, a plain --resume fails, and a repair says so. */
 bool plan_check_versions(const struct plan *plan, const Wire__Job *old, struct error *error);

@@ -20,7 +20,7 @@ static void add_variable(struct words *variables, char *name)
     free(name);
 }
 
-static bool add_variables(struct words *variables, const char *names, struct error *error)
+bool plan_add_variables(struct words *variables, const char *names, struct error *error)
 {
     while (*(names += strspn(names, ","))) {
         const int size = (int)strcspn(names, ",");
@@ -59,7 +59,7 @@ bool plan_stage(struct plan *plan, struct store *store, struct error *error)
     if (!plan_programs_stage(spec, store, error))
         return error_about(error, "source");
     for (size_t i = 0; i < options->variables.count; i++)
-        if (!add_variables(&plan->variables, options->variables.items[i], error))
+        if (!plan_add_variables(&plan->variables, options->variables.items[i], error))
             return error_about(error, "env");
     if (options->all_variables)
         environment_add_all(&plan->variables);
