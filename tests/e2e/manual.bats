@@ -135,6 +135,15 @@ teardown() {
     same "$(muster job job.yaml)" 'logs/a.gz 3'
 }
 
+@test "workflows.md" {
+    listing workflows yaml >sort.yaml
+    printf '%s\n' plum apple >a.txt
+    echo fig >b.txt
+    follow workflows
+    same "$(grep -v '^muster job\|^echo' <<<"$output")" "$(sed -n 's/^    \([ms][a-z].*: \)/\1/p' "$(page workflows)")"
+    same "$(<all.txt)" apple fig plum
+}
+
 @test "functions.md, without the debugger" {
     offer_library
     pretend_hosts

@@ -14,6 +14,8 @@ follow() {
 require_hosts() {
     require_namespaces
     require ip
+    require bwa
+    require samtools
     [[ -d /usr/share/common-licenses ]] || skip "/usr/share/common-licenses is missing"
 }
 

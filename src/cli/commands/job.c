@@ -42,7 +42,7 @@ static const struct flags_help help = {
 
 /* Options of `run` that every stage gets. */
 static const char *const passed_options[] = {"--priority",  "--name", "--max-running", "--after",
-                                             "--after-any", "--ssh",  "--stop-before"};
+                                             "--after-any", "--ssh",  "--stop-before", "--tmpdir"};
 
 struct job_command {
     const char *path;
@@ -153,6 +153,8 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
              .value = &request.passed[5]},
             {passed_options[6], "TIME", "how long before Slurm's time limit to stop",
              .value = &request.passed[6]},
+            {passed_options[7], "DIR", "where temporary files go, and tasks with outputs run",
+             .value = &request.passed[7]},
             {"--jobs", "N", "tasks at once on this machine; in a pool, of a stage on each node",
              .value = &request.jobs, .letter = 'j'},
             {passed_options[0], "N", "in a pool, a higher one goes first",
