@@ -16,9 +16,10 @@ has_workers() {
     (($(muster nodes --json | jq 'map(select(.state == "ready" and .slots > 0)) | length') == $1))
 }
 
+# shellcheck disable=SC2120 # soak.bash gives it options
 start_pool() {
     : >serve.log
-    muster serve --listen 127.0.0.1:0 --slots 0 2>>serve.log &
+    muster serve --listen 127.0.0.1:0 --slots 0 "$@" 2>>serve.log &
     nodes=($!)
     await grep -q serving serve.log
     token=$(muster invite)

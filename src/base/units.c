@@ -92,6 +92,13 @@ static double take_unit_bytes(const char **text, enum units_lower_case lower_cas
     return pow(base, (double)(prefix - prefixes + 1));
 }
 
+bool units_duration_with_unit_ms(const char *text, uint64_t *duration_ms, struct error *error)
+{
+    return units_duration_ms(text, duration_ms, error) &&
+           (!*duration_ms || text[strspn(text, "0123456789.")] ||
+            fail(error, "%s needs a unit, such as h or d", text));
+}
+
 bool units_size(const char *text, enum units_lower_case lower_case, uint64_t *bytes,
                 struct error *error)
 {

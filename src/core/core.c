@@ -274,6 +274,16 @@ bool inspect_share(const struct core *core, size_t index, uint64_t now_ms, Wire_
     return explain_share(&core->coordinator, index, now_ms, usage);
 }
 
+bool inspect_is_needed(const struct core *core, uint64_t node)
+{
+    const Wire__Roster *roster = core->locks.quorums.roster;
+    for (size_t i = 0; roster && i < roster->n_voters; i++)
+        if (roster->voters[i] == node)
+            return true;
+    const struct member *member = member_find(&core->coordinator, node);
+    return member && member->state != MEMBER_LOST;
+}
+
 const char *inspect_name(const struct core *core, uint64_t node)
 {
     const struct member *member = member_find(&core->coordinator, node);

@@ -18,6 +18,8 @@ struct inspect_member {
 bool inspect_member(const struct core *core, size_t index, struct inspect_member *member);
 /* Likewise for owners: it gives their recent use at that time, and the slots that they hold. */
 bool inspect_share(const struct core *core, size_t index, uint64_t now_ms, Wire__Usage *usage);
+/* Whether the node is a member that is not lost, or one of the voters. */
+bool inspect_is_needed(const struct core *core, uint64_t node);
 /* NULL if there is no such member. */
 const char *inspect_name(const struct core *core, uint64_t node);
 /* Whether the job or the stage is lent to that node, or to one that it relays for. */

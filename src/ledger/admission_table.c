@@ -12,6 +12,8 @@ void admission_table_append(struct sql *sql, const Wire__AdmissionChange *change
 {
     struct buffer bytes = {0};
     proto_pack(change, &bytes);
+    if (change->body_case == WIRE__ADMISSION_CHANGE__BODY_ALL)
+        sql_run(sql, "DELETE FROM admission", NULL);
     sql_run(sql, "INSERT INTO admission (change) VALUES (?)",
             SQL_WITH(SQL_BLOB(bytes.data, bytes.size)));
     buffer_free(&bytes);

@@ -1,5 +1,6 @@
 /* Keeps a pool's invitations, enrolments and revocations in the ledger, as the list of changes that
- * link/admissions.h made. Rows are only ever added, and are read back in the same order. */
+ * link/admissions.h made. They are read back in the same order. One that has the whole state takes
+ * the place of those before it. */
 #pragma once
 
 #include "ledger/sql.h"

@@ -1,4 +1,4 @@
-#include "link/admissions.h"
+#include "link/admissions_state.h"
 
 #include "link/peer.h"
 #include "wire/proto.h"
@@ -9,39 +9,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define FORGET_SOONER "a shorter `serve --forget-after` makes room"
 
 static_assert(LINK_WORKER == (int)WIRE__ROLE__ROLE_WORKER &&
                   LINK_ADMIN == (int)WIRE__ROLE__ROLE_ADMIN &&
                   LINK_USER == (int)WIRE__ROLE__ROLE_USER,
               "roles are stored by their numbers");
-
-struct invitation {
-    struct digest secret_hash;
-    enum link_role role;
-    uint32_t uses;
-    uint32_t spent;
-    uint64_t expires_unix_s;
-    bool withdrawn;
-    char name[LINK_MAX_NAME_BYTES + 1];
-};
-
-struct enrolled_node {
-    struct gateway_node node; /* first, so that a pointer to either is one to both */
-    struct digest key_hash;
-};
-
-static uint64_t index_of(const void *hash)
-{
-    uint64_t index;
-    memcpy(&index, hash, sizeof index);
-    return index;
-}
-
-static uint64_t index_of_name(const char *name)
-{
-    const struct digest hash = digest_of(name, strlen(name));
-    return index_of(&hash);
-}
 
 static struct invitation *find_invitation(const struct admissions *admissions,
                                           const void *secret_hash)
@@ -61,7 +36,8 @@ static const struct gateway_node *find_key(const struct admissions *admissions,
 
 static void reserve_owner(struct admissions *admissions, const char *name)
 {
-    map_put(&admissions->owners, index_of_name(name), admissions);
+    if (!map_get(&admissions->owners, index_of_name(name)))
+        map_put(&admissions->owners, index_of_name(name), alloc_string(name));
 }
 
 static bool apply_invitation(struct admissions *admissions, const Wire__Invitation *record)
@@ -75,6 +51,9 @@ static bool apply_invitation(struct admissions *admissions, const Wire__Invitati
     if (invitation->role != LINK_WORKER && invitation->name[0])
         reserve_owner(admissions, invitation->name);
     invitation->uses = record->uses;
+    invitation->spent = record->forgotten_uses;
+    invitation->withdrawn = record->withdrawn;
+    invitation->useless_ms = record->useless_ms;
     invitation->expires_unix_s = record->expires_unix_s;
     map_put(&admissions->invitations, index_of(&invitation->secret_hash), invitation);
     return true;
@@ -89,8 +68,14 @@ static bool apply_enrolment(struct admissions *admissions, const Wire__Enrolment
     if (!invitation)
         return false;
     invitation->spent++;
+    invitation->holders++;
     struct enrolled_node *enrolled = alloc_zeroed(1, sizeof *enrolled);
-    enrolled->node = (struct gateway_node){.id = record->id, .role = invitation->role};
+    enrolled->node = (struct gateway_node){.id = record->id,
+                                           .role = invitation->role,
+                                           .revoked = record->revoked,
+                                           .enrolled_unix_s = record->enrolled_unix_s,
+                                           .absent_ms = record->absent_ms};
+    enrolled->invitation = invitation;
     snprintf(enrolled->node.name, sizeof enrolled->node.name, "%s", record->name);
     if (invitation->role != LINK_WORKER) {
         memcpy(enrolled->node.owner, invitation->name[0] ? invitation->name : enrolled->node.name,
@@ -101,7 +86,8 @@ static bool apply_enrolment(struct admissions *admissions, const Wire__Enrolment
     deque_push_back(&admissions->nodes, enrolled);
     map_put(&admissions->by_id, record->id, enrolled);
     map_put(&admissions->by_key, index_of(&enrolled->key_hash), enrolled);
-    map_put(&admissions->by_name, index_of_name(enrolled->node.name), enrolled);
+    if (!record->revoked)
+        map_put(&admissions->by_name, index_of_name(enrolled->node.name), enrolled);
     return true;
 }
 
@@ -111,6 +97,7 @@ static bool apply_revocation(struct admissions *admissions, uint64_t id)
     if (!node)
         return false;
     node->revoked = true;
+    node->absent_ms = 0;
     map_take(&admissions->by_name, index_of_name(node->name));
     return true;
 }
@@ -129,6 +116,28 @@ static size_t visit_invitations(struct admissions *admissions, const char *name,
     return count;
 }
 
+static bool apply_return(struct admissions *admissions, uint64_t id)
+{
+    struct gateway_node *node = map_get(&admissions->by_id, id);
+    if (node)
+        node->absent_ms = 0;
+    return node;
+}
+
+static bool apply_all(struct admissions *admissions, const Wire__Admitted *all)
+{
+    admissions_free(admissions);
+    admissions->forgotten_before = all->forgotten_before;
+    bool sound = true;
+    for (size_t i = 0; i < all->n_owners; i++)
+        reserve_owner(admissions, all->owners[i]);
+    for (size_t i = 0; sound && i < all->n_invitations; i++)
+        sound = apply_invitation(admissions, all->invitations[i]);
+    for (size_t i = 0; sound && i < all->n_enrolments; i++)
+        sound = apply_enrolment(admissions, all->enrolments[i]);
+    return sound;
+}
+
 bool admissions_apply(struct admissions *admissions, const Wire__AdmissionChange *change)
 {
     switch (change->body_case) {
@@ -141,14 +150,17 @@ bool admissions_apply(struct admissions *admissions, const Wire__AdmissionChange
     case WIRE__ADMISSION_CHANGE__BODY_WITHDRAWN:
         visit_invitations(admissions, change->withdrawn, true);
         return true;
+    case WIRE__ADMISSION_CHANGE__BODY_ALL:
+        return apply_all(admissions, change->all);
+    case WIRE__ADMISSION_CHANGE__BODY_RETURNED:
+        return apply_return(admissions, change->returned);
+    case WIRE__ADMISSION_CHANGE__BODY_OWNER:
+        reserve_owner(admissions, change->owner);
+        return true;
     default:
         return false;
     }
 }
-
-#define CHANGE(KIND, field, body)                                                                  \
-    (&(Wire__AdmissionChange){PROTOBUF_C_MESSAGE_INIT(&wire__admission_change__descriptor),        \
-                              .body_case = WIRE__ADMISSION_CHANGE__BODY_##KIND, .field = (body)})
 
 static void make_change(struct admissions *admissions, const Wire__AdmissionChange *change)
 {
@@ -158,9 +170,17 @@ static void make_change(struct admissions *admissions, const Wire__AdmissionChan
     admissions->changed(admissions->context, change);
 }
 
-static ProtobufCBinaryData bytes_of(const struct digest *hash)
+void admissions_note_return(struct admissions *admissions, uint64_t id)
 {
-    return (ProtobufCBinaryData){.len = sizeof *hash, .data = (uint8_t *)hash->bytes};
+    const struct gateway_node *node = map_get(&admissions->by_id, id);
+    if (node && !node->revoked && node->absent_ms)
+        make_change(admissions, CHANGE(RETURNED, returned, id));
+}
+
+void admissions_keep_owner(struct admissions *admissions)
+{
+    if (!map_get(&admissions->owners, index_of_name(admissions->reserved_owner)))
+        make_change(admissions, CHANGE(OWNER, owner, admissions->reserved_owner));
 }
 
 void admissions_free(struct admissions *admissions)
@@ -169,7 +189,7 @@ void admissions_free(struct admissions *admissions)
     map_free(&admissions->by_id, NULL);
     map_free(&admissions->by_key, NULL);
     map_free(&admissions->by_name, NULL);
-    map_free(&admissions->owners, NULL);
+    map_free(&admissions->owners, free);
     deque_free(&admissions->nodes, free);
 }
 
@@ -181,7 +201,8 @@ bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
     if (terms.name && !peer_check_name(terms.name, error))
         return false;
     if (admissions->invitations.count >= GATEWAY_MAX_INVITATIONS)
-        return fail(error, "this pool has issued its limit of %d tokens", GATEWAY_MAX_INVITATIONS);
+        return fail(error, "this pool holds its limit of %d tokens; " FORGET_SOONER,
+                    GATEWAY_MAX_INVITATIONS);
     Wire__Invitation record = WIRE__INVITATION__INIT;
     record.secret_hash = bytes_of(&secret_hash);
     record.role = (Wire__Role)terms.role;
@@ -192,17 +213,25 @@ bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
     return true;
 }
 
+const char *admissions_why_useless(const struct invitation *invitation, uint64_t now_unix_s)
+{
+    if (invitation->withdrawn)
+        return "was revoked";
+    if (invitation->uses && invitation->spent >= invitation->uses)
+        return "is already used up";
+    return invitation->expires_unix_s && now_unix_s >= invitation->expires_unix_s ? "has expired"
+                                                                                  : NULL;
+}
+
 static bool check_usable(const struct admissions *admissions, const struct invitation *invitation,
                          uint64_t now_unix_s, struct error *error)
 {
-    if (invitation->withdrawn)
-        return fail(error, "the token was revoked: get another from `muster invite`");
-    if (invitation->uses && invitation->spent >= invitation->uses)
-        return fail(error, "the token is already used up: get another from `muster invite`");
-    if (invitation->expires_unix_s && now_unix_s >= invitation->expires_unix_s)
-        return fail(error, "the token has expired: get another from `muster invite`");
+    const char *why = admissions_why_useless(invitation, now_unix_s);
+    if (why)
+        return fail(error, "the token %s: get another from `muster invite`", why);
     if (admissions->nodes.count >= GATEWAY_MAX_NODES)
-        return fail(error, "this pool has enrolled its limit of %d nodes", GATEWAY_MAX_NODES);
+        return fail(error, "this pool holds its limit of %d nodes; " FORGET_SOONER,
+                    GATEWAY_MAX_NODES);
     return true;
 }
 
@@ -252,7 +281,7 @@ static bool choose_name(const struct admissions *admissions, const struct invita
 static const struct gateway_node *add_node(struct admissions *admissions,
                                            const struct invitation *invitation,
                                            const struct admissions_request *request,
-                                           struct error *error)
+                                           uint64_t now_unix_s, struct error *error)
 {
     char name[LINK_MAX_NAME_BYTES + 1];
     if (!choose_name(admissions, invitation, request, name, error))
@@ -260,6 +289,8 @@ static const struct gateway_node *add_node(struct admissions *admissions,
     Wire__Enrolment record = WIRE__ENROLMENT__INIT;
     record.id = request->new_id;
     record.name = name;
+    /* Whatever the clock has done, relays must not take it for one that was forgotten. */
+    record.enrolled_unix_s = MAX(now_unix_s, admissions->forgotten_before);
     record.key_hash = bytes_of(&request->key_hash);
     record.secret_hash = bytes_of(&request->secret_hash);
     make_change(admissions, CHANGE(ENROLMENT, enrolment, &record));
@@ -273,8 +304,12 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
 {
     *needs_new_key = false;
     const struct invitation *invitation = find_invitation(admissions, &request->secret_hash);
+    const struct gateway_node *node = find_key(admissions, &request->key_hash);
+    /* A worker's script may go on giving a token long after the pool has forgotten that. */
+    if (!invitation && node && !node->revoked && !request->as_user && request->was_certified)
+        return node;
     if (!invitation) {
-        error_format(error, "this pool did not issue the token");
+        error_format(error, "this pool did not issue the token, or it ran out long ago");
         return NULL;
     }
     if (request->as_user && invitation->role == LINK_WORKER) {
@@ -284,7 +319,6 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
     }
     if (!peer_check_name(request->name, error))
         return NULL;
-    const struct gateway_node *node = find_key(admissions, &request->key_hash);
     if (node && !node->revoked && node->role == invitation->role &&
         (!node->owner[0] || !invitation->name[0] || strcmp(node->owner, invitation->name) == 0)) {
         if (request->name_is_default || strcmp(request->name, node->name) == 0)
@@ -299,11 +333,12 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
         }
         return NULL;
     }
-    if (!node)
-        return add_node(admissions, invitation, request, error);
+    if (!node && !request->was_certified)
+        return add_node(admissions, invitation, request, now_unix_s, error);
     /* Whoever stole a revoked key must not inherit its successor's certificate. */
     *needs_new_key = true;
-    error_format(error, "the key of %s cannot be enrolled again", node->name);
+    error_format(error, "the key of %s cannot be enrolled again",
+                 node ? node->name : request->name);
     return NULL;
 }
 

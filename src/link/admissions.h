@@ -23,8 +23,9 @@ struct admissions {
     struct map by_id;
     struct map by_key;
     struct map by_name; /* those not revoked */
-    struct map
-        owners; /* each name that has owned jobs or was invited to, so that no stranger takes it */
+    /* Each name that has owned jobs or was invited to, so that no stranger takes it. */
+    struct map owners;
+    uint64_t forgotten_before; /* later than the enrolment of every node that was forgotten */
 };
 
 struct admissions_request {
@@ -34,6 +35,7 @@ struct admissions_request {
     const char *name;
     bool name_is_default;
     bool as_user;
+    bool was_certified; /* the key has a certificate of this pool, which may have forgotten it */
 };
 
 /* Repeats a stored change, without calling the hook. Returns false if it makes no sense. */
@@ -50,3 +52,9 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
 /* As gateway_revoke(). It appends each gateway_node that it has revoked. */
 bool admissions_revoke(struct admissions *admissions, const char *name, struct deque *revoked,
                        struct error *error);
+/* As gateway_note_return() and gateway_keep_owner(). */
+void admissions_note_return(struct admissions *admissions, uint64_t id);
+void admissions_keep_owner(struct admissions *admissions);
+/* As gateway_age(). If anything has changed, the hook gets the whole state. */
+void admissions_age(struct admissions *admissions, const struct gateway_ageing *ageing,
+                    uint64_t now_unix_s);

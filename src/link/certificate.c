@@ -5,6 +5,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 void certificate_require(bool succeeded)
@@ -53,7 +54,7 @@ X509 *certificate_issue(const struct link_peer *subject, EVP_PKEY *subject_key, 
         add_field(made, NID_organizationalUnitName, link_role_name(subject->role)) &&
         add_field(made, NID_commonName, subject->name) &&
         X509_set_issuer_name(made, X509_get_subject_name(issuer ? issuer : made)) &&
-        ASN1_TIME_set_string_X509(X509_getm_notBefore(made), "19700101000000Z") &&
+        ASN1_TIME_set(X509_getm_notBefore(made), (time_t)subject->enrolled_unix_s) &&
         ASN1_TIME_set_string_X509(X509_getm_notAfter(made), "99991231235959Z") &&
         add_constraints(made, subject->role == LINK_COORDINATOR) &&
         X509_set_pubkey(made, subject_key) && X509_sign(made, issuer_key, NULL) > 0);
@@ -64,11 +65,14 @@ bool certificate_subject(const X509 *certificate, struct link_peer *subject)
 {
     X509_NAME *fields = X509_get_subject_name(certificate);
     char role[LINK_MAX_NAME_BYTES + 1];
-    if (!ASN1_INTEGER_get_uint64(&subject->id, X509_get0_serialNumber(certificate)) ||
+    struct tm enrolled;
+    if (!ASN1_TIME_to_tm(X509_get0_notBefore(certificate), &enrolled) ||
+        !ASN1_INTEGER_get_uint64(&subject->id, X509_get0_serialNumber(certificate)) ||
         X509_NAME_get_text_by_NID(fields, NID_commonName, subject->name, sizeof subject->name) <
             0 ||
         X509_NAME_get_text_by_NID(fields, NID_organizationalUnitName, role, sizeof role) < 0)
         return false;
+    subject->enrolled_unix_s = (uint64_t)timegm(&enrolled);
     for (subject->role = LINK_WORKER; subject->role <= LINK_COORDINATOR; subject->role++)
         if (strcmp(role, link_role_name(subject->role)) == 0)
             return true;

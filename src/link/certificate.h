@@ -1,6 +1,6 @@
 /* Issues and reads a pool's certificates, for gateways and uplinks. The serial number is the node's
- * id, CN its name and OU its role. The coordinator goes by its own record of that id, in which
- * the users of release 0.1 are admins.
+ * id, CN its name, OU its role, and notBefore the time of its enrolment. The coordinator goes by
+ * its own record of that id, in which the users of release 0.1 are admins.
  *
  * The authority is also the coordinator's own certificate. A member accepts only the very
  * certificate that it pinned, so none that the authority issues can pass for it. No check reads a

@@ -10,12 +10,13 @@
 
 #include "link/address.h"
 #include "wire/link.pb-c.h"
+#include "wire/overlay.pb-c.h"
 
 enum {
     /* A stranger is a connection not yet admitted. One too many pushes out the oldest. They are
      * also kept to a quarter of the descriptors, and have LINK_SILENT_TICKS to be admitted. */
     GATEWAY_MAX_STRANGERS = 256,
-    GATEWAY_MAX_NODES = 100000,
+    GATEWAY_MAX_NODES = 100000, /* at a time, as are the invitations */
     GATEWAY_MAX_INVITATIONS = 100000,
     GATEWAY_MAX_NOTICES = 10, /* of refusals in GATEWAY_NOTICE_MS; the rest are counted */
     GATEWAY_NOTICE_MS = 10000,
@@ -40,6 +41,17 @@ struct gateway_node {
     bool revoked;
     char name[LINK_MAX_NAME_BYTES + 1];
     char owner[LINK_MAX_NAME_BYTES + 1]; /* empty for a worker */
+    uint64_t enrolled_unix_s;
+    uint64_t absent_ms; /* as gateway_age() has counted it */
+};
+
+/* One round of forgetting. The hooks must not call the gateway. */
+struct gateway_ageing {
+    uint64_t passed_ms; /* since the last */
+    uint64_t limit_ms;
+    void *context;
+    bool (*is_present)(void *context, uint64_t id);
+    void (*forgotten)(void *context, const struct gateway_node *node);
 };
 
 /* What a token is good for. Only the coordinator's wall clock measures its lifetime. */
@@ -54,7 +66,7 @@ struct gateway_terms {
 struct gateway *gateway_open(uv_loop_t *loop, const struct gateway_options *options,
                              struct error *error);
 struct gateway_relay {
-    bool (*is_revoked)(void *user, uint64_t id);
+    bool (*is_revoked)(void *user, const struct link_peer *subject);
     /* Takes a connection that is meant for the coordinator. */
     void (*client)(void *user, int fd, const char *address);
 };
@@ -87,12 +99,22 @@ char *gateway_invite(struct gateway *gateway, struct gateway_terms terms, struct
 bool gateway_revoke(struct gateway *gateway, const char *name, struct error *error);
 void gateway_watch_revocations(struct gateway *gateway, void (*revoked)(void *context, uint64_t id),
                                void *context);
+/* Forgets the workers and the revoked logins that have been absent for more than the limit, and the
+ * tokens that have been of no use for as long. A forgotten certificate is refused like any that the
+ * gateway does not know, and its name is free. */
+void gateway_age(struct gateway *gateway, const struct gateway_ageing *ageing);
+/* A node is back, perhaps for less than a round. */
+void gateway_note_return(struct gateway *gateway, uint64_t id);
+/* Records the name of the home's owner, so that no user can take it once the pool has moved. */
+void gateway_keep_owner(struct gateway *gateway);
+/* All that a relay must refuse. The caller frees it. */
+NEVER_NULL Wire__Revoked *gateway_list_refused(const struct gateway *gateway);
 /* The number that the record hook returned last, or 0. */
 uint64_t gateway_last_write(const struct gateway *gateway);
 bool gateway_is_durable(const struct gateway *gateway, uint64_t write);
 /* The writes up to this number are durable. */
 void gateway_committed(struct gateway *gateway, uint64_t write);
-/* NULL if no such node was enrolled. */
+/* NULL if no such node was enrolled, or it is forgotten. It lasts until gateway_age(). */
 const struct gateway_node *gateway_find(const struct gateway *gateway, uint64_t id);
 /* The nodes in order of enrolment, then NULL. */
 const struct gateway_node *gateway_node_at(const struct gateway *gateway, size_t index);

@@ -24,6 +24,7 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
     link_send(link, &reply, false);
     deque_remove(&gateway->strangers, link);
     link_admit(link, node->id, node->role, node->name, gateway->user);
+    link->peer.enrolled_unix_s = node->enrolled_unix_s;
     memcpy(link->peer.owner, node->owner, sizeof link->peer.owner);
     gateway->hooks.opened(link);
 }
@@ -45,19 +46,24 @@ static void refuse(struct link *link, const char *why, bool needs_new_key)
     link_finish(link, why);
 }
 
+static bool is_certified(const struct gateway *gateway, X509 *certificate)
+{
+    return X509_verify(certificate, X509_get0_pubkey(gateway->credentials.authority)) == 1;
+}
+
 static void check_member(struct gateway *gateway, struct link *link, X509 *certificate)
 {
     struct link_peer subject;
-    if (X509_verify(certificate, X509_get0_pubkey(gateway->credentials.authority)) != 1 ||
-        !certificate_subject(certificate, &subject)) {
+    if (!is_certified(gateway, certificate) || !certificate_subject(certificate, &subject)) {
         refuse(link, "the certificate is from another pool", false);
         return;
     }
     const struct gateway_node *node = gateway_find(gateway, subject.id);
     /* A relay does not know who has enrolled, and goes by the certificate. */
-    struct gateway_node certified = {.id = subject.id, .role = subject.role};
+    struct gateway_node certified = {
+        .id = subject.id, .role = subject.role, .enrolled_unix_s = subject.enrolled_unix_s};
     if (gateway->relay.is_revoked) {
-        certified.revoked = gateway->relay.is_revoked(gateway->user, subject.id);
+        certified.revoked = gateway->relay.is_revoked(gateway->user, &subject);
         memcpy(certified.name, subject.name, sizeof certified.name);
         node = &certified;
     }
@@ -66,8 +72,12 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
         return;
     }
     struct error why;
-    error_format(&why, "the certificate of %s %s", subject.name,
-                 node ? "was revoked" : "is not on this pool's roster");
+    error_format(
+        &why, "the certificate of %s %s", subject.name,
+        !node ? "is not on this pool's roster: it was revoked, was away for too long, or came "
+                "after the backup that was restored; it needs a token from `muster invite`"
+        : node == &certified ? "was revoked, or forgotten after a long absence"
+                             : "was revoked");
     refuse(link, why.text, false);
 }
 
@@ -75,7 +85,8 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
                              const struct gateway_node *node)
 {
     EVP_PKEY *key = X509_get0_pubkey(SSL_get0_peer_certificate(link->stream.tls));
-    struct link_peer subject = {.id = node->id, .role = node->role};
+    struct link_peer subject = {
+        .id = node->id, .role = node->role, .enrolled_unix_s = node->enrolled_unix_s};
     memcpy(subject.name, node->name, sizeof subject.name);
     X509 *issued = certificate_issue(&subject, key, gateway->credentials.certificate,
                                      gateway->credentials.key);
@@ -172,7 +183,45 @@ bool gateway_revoke(struct gateway *gateway, const char *name, struct error *err
     return found;
 }
 
-static void enrol(struct gateway *gateway, struct link *link, const X509 *certificate,
+void gateway_age(struct gateway *gateway, const struct gateway_ageing *ageing)
+{
+    if (gateway->deferred.count) /* each points to a node */
+        return;
+    admissions_age(&gateway->admissions, ageing, (uint64_t)time(NULL));
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&gateway->links, &cursor));)
+        if (link->admitted && link->peer.id && !gateway_find(gateway, link->peer.id))
+            link_close(link, "the pool has forgotten it");
+}
+
+void gateway_note_return(struct gateway *gateway, uint64_t id)
+{
+    admissions_note_return(&gateway->admissions, id);
+}
+
+void gateway_keep_owner(struct gateway *gateway)
+{
+    admissions_keep_owner(&gateway->admissions);
+}
+
+Wire__Revoked *gateway_list_refused(const struct gateway *gateway)
+{
+    Wire__Revoked *list = proto_new(&wire__revoked__descriptor);
+    list->whole = true;
+    list->forgotten_before = gateway->admissions.forgotten_before;
+    list->nodes = alloc_zeroed(gateway->admissions.nodes.count, sizeof *list->nodes);
+    list->kept = alloc_zeroed(gateway->admissions.nodes.count, sizeof *list->kept);
+    const struct gateway_node *node;
+    for (size_t i = 0; (node = gateway_node_at(gateway, i)); i++) {
+        if (node->revoked)
+            list->nodes[list->n_nodes++] = node->id;
+        else if (node->enrolled_unix_s < list->forgotten_before)
+            list->kept[list->n_kept++] = node->id;
+    }
+    return list;
+}
+
+static void enrol(struct gateway *gateway, struct link *link, X509 *certificate,
                   const Wire__LinkRequest *link_request)
 {
     EVP_PKEY *key = X509_get0_pubkey(certificate);
@@ -186,7 +235,8 @@ static void enrol(struct gateway *gateway, struct link *link, const X509 *certif
         .new_id = certificate_random_id(),
         .name = link_request->name,
         .name_is_default = link_request->name_is_default,
-        .as_user = link_request->as_user};
+        .as_user = link_request->as_user,
+        .was_certified = is_certified(gateway, certificate)};
     const size_t known = gateway->admissions.nodes.count;
     bool needs_new_key;
     struct error why;

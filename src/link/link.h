@@ -31,6 +31,7 @@ struct link_peer {
     enum link_role role;
     char name[LINK_MAX_NAME_BYTES + 1];
     char owner[LINK_MAX_NAME_BYTES + 1]; /* of the jobs that it submits; a gateway fills it in */
+    uint64_t enrolled_unix_s;            /* by its certificate and the coordinator's clock; or 0 */
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* HOST:PORT, or "local" */
 };
 

@@ -85,6 +85,7 @@ static void on_answered(void *user, struct link *link, const Wire__LinkReply *re
         certificate_subject(SSL_get0_peer_certificate(link->stream.tls), &peer);
     link_admit(link, peer.id, peer.role,
                peer.role == LINK_COORDINATOR ? reply->coordinator : peer.name, uplink->user);
+    link->peer.enrolled_unix_s = peer.enrolled_unix_s;
     uplink->hooks.up(uplink->user, link);
 }
 

@@ -363,6 +363,14 @@ void node_post(struct node *node, Wire__Message *message)
     node_step(node, &(struct event){EVENT_MESSAGE, .message = message});
 }
 
+void node_dismiss(struct node *node, uint64_t member)
+{
+    Wire__Steer steer = WIRE__STEER__INIT;
+    steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
+    steer.node_id = member;
+    node_post(node, MESSAGE(STEER, steer, &steer));
+}
+
 uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *change)
 {
     const uint64_t write = node->writes + 1;

@@ -63,6 +63,8 @@ struct peers *node_peers(const struct node *node);
 void node_set_capacity(struct node *node, const Wire__Hello *capacity);
 /* From the client on this node. */
 void node_post(struct node *node, Wire__Message *message);
+/* Tells a member to exit if it is there, and drops its record. */
+void node_dismiss(struct node *node, uint64_t member);
 /* Takes a question about live output from the coordinator, or a worker's answer. */
 void node_peek(struct node *node, const Wire__Peek *peek);
 void node_step(struct node *node, struct event *event);

@@ -12,7 +12,7 @@ store_files() {
 }
 
 log_in() {
-    at "$1" login "$(muster invite --role user)" --name "$1"
+    at "$1" login "$(muster invite --role admin)" --name "$1"
 }
 
 # serve_restored NAME: as the test's home, on another port.
@@ -88,6 +88,20 @@ serve_restored() {
 
     muster backup pool.backup
     muster restore --check pool.backup
+}
+
+@test "only an admin backs up, and after a move no user takes the name of the old home's owner" {
+    USER=founder serve
+    at ann login "$(muster invite --role user --name ann)"
+    MUSTER_HOME=$BATS_TEST_TMPDIR/ann refused 'only an admin may' backup pool.backup
+    same "$(find . -name '*pool.backup')" ''
+    muster backup pool.backup
+    stop TERM
+    at new restore pool.backup
+    USER=successor serve_restored new
+    local token
+    token=$(muster invite --role user)
+    MUSTER_HOME=$BATS_TEST_TMPDIR/bob refused "another user's" login "$token" --name founder
 }
 
 @test "a stopped pool is backed up too, and a spoilt stored file is reported without failing the rest" {

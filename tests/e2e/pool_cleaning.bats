@@ -27,7 +27,7 @@ pool_kb() {
     job_has 1 '.bytes / 1048576 | . > 6 and . < 6.1'
     job_has 2 '.bytes | . > 3000000 and . < 3200000'
     job_has 3 '.bytes | . > 0 and . < 100000'
-    mentions "$(muster status)" '^1 .* 6.0 MB  files'
+    mentions "$(muster status)" '^1 .* 6.0 MB .* files'
     mentions "$(muster status 2)" '^size +[23].[0-9] MB$'
 
     local before_kb
@@ -75,6 +75,23 @@ pool_kb() {
     same "$(jobs_left)" 4
 }
 
+@test "by age a user removes their own jobs, and an admin everyone's" {
+    serve
+    local name
+    for name in ann bob; do
+        at "$name" login "$(muster invite --role user --name "$name")"
+        at "$name" cancel "$(at "$name" submit true ::: 1)"
+    done
+    eventually job_has 1 '.state == "cancelled"'
+    eventually job_has 2 '.state == "cancelled"'
+    MUSTER_HOME=$BATS_TEST_TMPDIR/bob refused 'cannot remove 1: it belongs to ann' remove 2 1
+    same "$(jobs_left)" '1 2'
+    at bob remove --older-than 0
+    same "$(jobs_left)" 1
+    muster remove --older-than 0
+    same "$(jobs_left)" ''
+}
+
 @test "workers drop a removed job's files and keep the others', also behind a relay or when they return" {
     serve
     worker relay --slots 0
@@ -105,4 +122,54 @@ pool_kb() {
     version=$(muster --version | cut -d ' ' -f 2)
     muster nodes --json | holds 'map([.name, .role, .version]) == [["hub", "leader", $v], ["w1", "worker", $v]]' --arg v "$version"
     mentions "$(muster nodes)" "w1 +ready +1 +0  $version "
+}
+
+nodes_are() {
+    [[ $(muster nodes --json | jq -r 'map(.name) | sort | join(" ")') == "$1" ]]
+}
+
+# ledger_lacks NAME: no record of a member or an admission has that name.
+ledger_lacks() {
+    muster backup - | MUSTER_HOME=$PWD/copy muster restore - 2>/dev/null
+    local found=0
+    grep -qa "$1" copy/pool/ledger.db || found=$?
+    rm -r copy
+    ((found == 1))
+}
+
+@test "workers that are long gone are forgotten, and are then refused, also by a relay" {
+    serve --forget-after never
+    token=$(muster invite)
+    worker relay --slots 0
+    local relay name
+    relay=$(address_of relay)
+    at boss login "$(muster invite --role admin)" --name boss
+    for name in absentee outcast; do
+        worker "$name"
+        stop TERM
+    done
+    worker behind --via "$relay"
+    muster revoke outcast
+    eventually node_is absentee lost
+    run ! ledger_lacks absentee
+
+    # Long enough that the others, which the coordinator awaits for 10 s, are back in time.
+    kill_and_serve --forget-after 3s
+    eventually nodes_are 'behind hub relay'
+    eventually ledger_lacks outcast
+    ledger_lacks absentee
+    kill_and_serve --forget-after never
+    eventually node_field behind .linked
+    for name in absentee outcast; do
+        MUSTER_HOME=$BATS_TEST_TMPDIR/$name refused "$name is not on this pool's roster" join
+        MUSTER_HOME=$BATS_TEST_TMPDIR/$name refused "$name was revoked, or forgotten" join --via "$relay"
+    done
+    at boss nodes
+
+    # Its name is free again, and its old key is not used for it.
+    cp -r "$BATS_TEST_TMPDIR/outcast" "$BATS_TEST_TMPDIR/old"
+    worker outcast --via "$relay"
+    MUSTER_HOME=$BATS_TEST_TMPDIR/old refused 'revoked, or forgotten' join
+    same "$(muster run --pool echo ::: works)" works
+    MUSTER_HOME=$PWD/other refused 'with its unit' serve --forget-after 90
 }

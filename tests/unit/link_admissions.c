@@ -51,8 +51,12 @@ static const struct gateway_node *log_in(struct admissions *admissions, const ch
                                          const char *name, bool is_default, struct error *error)
 {
     const uint64_t id = admissions->nodes.count + 1;
-    const struct admissions_request request = {
-        digest_of(secret, strlen(secret)), digest_of(&id, sizeof id), id, name, is_default, true};
+    const struct admissions_request request = {digest_of(secret, strlen(secret)),
+                                               digest_of(&id, sizeof id),
+                                               id,
+                                               name,
+                                               is_default,
+                                               .as_user = true};
     return admissions_enrol(admissions, &request, 0, &(bool){false}, error);
 }
 
@@ -126,6 +130,96 @@ static void its_changes_rebuild_it(void **state)
     admissions_free(&admissions);
 }
 
+enum { ROUND_MS = 10, LIMIT_MS = 3 * ROUND_MS };
+
+static bool is_first(void *context, uint64_t id)
+{
+    (void)context;
+    return id == 1;
+}
+
+static void count_forgotten(void *count, const struct gateway_node *node)
+{
+    (void)node;
+    ++*(size_t *)count;
+}
+
+/* Only the node with the id 1 is present. Returns how many are forgotten. */
+static size_t age(struct admissions *admissions, size_t rounds, uint64_t now_unix_s)
+{
+    size_t count = 0;
+    while (rounds--)
+        admissions_age(
+            admissions,
+            &(struct gateway_ageing){ROUND_MS, LIMIT_MS, &count, is_first, count_forgotten},
+            now_unix_s);
+    return count;
+}
+
+static void it_forgets_absent_workers_and_keeps_what_guards_others(void **state)
+{
+    (void)state;
+    struct admissions admissions, copy = {0};
+    struct error error;
+    open_invited(&admissions, 3, &copy);
+    admissions_keep_owner(&admissions);
+    assert_true(enrol(&admissions, "here", 5, &error));
+    assert_true(enrol(&admissions, "gone", 7, &error));
+    assert_true(enrol(&admissions, "back", 9, &error));
+    invite_user(&admissions, "t", "ann");
+    invite_user(&admissions, "u", NULL);
+    const uint64_t login = log_in(&admissions, "t", "laptop", true, &error)->id;
+    assert_non_null(log_in(&admissions, "u", "bob", false, &error));
+    assert_int_equal(revoke_name(&admissions, "bob"), 1);
+
+    assert_int_equal(age(&admissions, 3, 0), 0);
+    admissions_note_return(&admissions, 3);
+    copy.changed = apply_to; /* from here on, the one that a restart would make */
+    assert_int_equal(age(&copy, 1, 0), 2);
+    assert_non_null(map_get(&copy.by_id, 3));
+    assert_int_equal(age(&admissions, 1, 0), 2);
+    assert_int_equal(copy.nodes.count, 3);
+    assert_int_equal(copy.forgotten_before, 8);
+    assert_false(enrol(&copy, "gone", 0, &error));
+    assert_contains(error.text, "used up");
+
+    assert_int_equal(age(&admissions, 10, 0), 1);
+    assert_non_null(map_get(&copy.by_id, login));
+    static const char *const owners[] = {"ann", "bob", "root"};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        assert_null(log_in(&copy, "u", owners[i], false, &error));
+        assert_contains(error.text, "is another user's");
+    }
+    /* The clock has gone back. */
+    assert_int_equal(log_in(&copy, "u", "cy", false, &error)->enrolled_unix_s, 10);
+    admissions_free(&copy);
+    admissions_free(&admissions);
+}
+
+static void it_takes_more_in_its_life_than_at_a_time(void **state)
+{
+    (void)state;
+    enum { BATCH = 1000 };
+    struct admissions admissions = {"hub", "root", .changed = apply_to};
+    struct error error;
+    for (uint64_t id = 2; id < GATEWAY_MAX_NODES + 2 * BATCH; id++) {
+        char name[24];
+        snprintf(name, sizeof name, "n%d", (int)(id % BATCH));
+        const struct digest hash = digest_of(&id, sizeof id);
+        const struct admissions_request request = {hash, hash, id, .name = name};
+        assert_true(
+            admissions_invite(&admissions, hash, (struct gateway_terms){.uses = 1}, 0, &error));
+        assert_non_null(admissions_enrol(&admissions, &request, id, &(bool){false}, &error));
+        if (id % BATCH == 0) {
+            admissions_age(&admissions,
+                           &(struct gateway_ageing){2, 1, &(size_t){0}, is_first, count_forgotten},
+                           id);
+            assert_int_equal(admissions.nodes.count + admissions.invitations.count, 0);
+        }
+    }
+    admissions_free(&admissions);
+}
+
 static void its_size_is_bounded(void **state)
 {
     (void)state;
@@ -151,6 +245,8 @@ int main(void)
         WORKSPACE_TEST(its_changes_rebuild_it),
         WORKSPACE_TEST(a_named_token_decides_the_owner),
         WORKSPACE_TEST(a_user_cannot_choose_the_name_of_an_owner),
+        WORKSPACE_TEST(it_forgets_absent_workers_and_keeps_what_guards_others),
+        WORKSPACE_TEST(it_takes_more_in_its_life_than_at_a_time),
         WORKSPACE_TEST(its_size_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

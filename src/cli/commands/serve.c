@@ -9,6 +9,7 @@
 #include "ledger/job_size.h"
 #include "node/coordinator/access.h"
 #include "node/coordinator/admission_upgrade.h"
+#include "node/coordinator/forgetter.h"
 #include "node/coordinator/query_server.h"
 #include "node/coordinator/reserve.h"
 #include "node/coordinator/room_relay.h"
@@ -31,6 +32,7 @@ struct server {
     struct node_host_options options;
     const char *listen;
     const char *advertise;
+    const char *forget_after;
     bool detach;
     bool forget;
     struct words saved;
@@ -38,6 +40,7 @@ struct server {
     struct ledger *ledger;
     struct gateway *gateway;
     struct tunnel_acceptor *tunnel_acceptor;
+    struct forgetter forgetter;
     struct query_server *query_server;
     struct access access;
     struct slurm_autoscaler_options slurm;
@@ -112,6 +115,7 @@ static void on_committed(void *context)
 {
     struct server *server = context;
     gateway_committed(server->gateway, node_committed(server->node_host.node));
+    tunnel_acceptor_committed(server->tunnel_acceptor);
     query_server_committed(server->query_server);
     file_access_committed(&server->access.files);
 }
@@ -146,6 +150,8 @@ static bool open_gateway(struct server *server, struct error *error)
                                                                server->advertise, error)))
         return false;
     server->tunnel_acceptor = tunnel_acceptor_open(node_host->node, server->gateway);
+    gateway_keep_owner(server->gateway);
+    forgetter_start(&server->forgetter, node_host->node, server->gateway, server->tunnel_acceptor);
     char *text =
         server->listen
             ? alloc_format("serving on port %u; `muster invite` prints a token to join with",
@@ -186,7 +192,8 @@ static bool start(struct server *server, struct error *error)
 {
     if (server->advertise && !server->listen)
         return fail(error, "--advertise needs --listen");
-    if (!sandbox_options_check(&server->options.sandbox, error) ||
+    if (!forgetter_read(&server->forgetter, server->forget_after, error) ||
+        !sandbox_options_check(&server->options.sandbox, error) ||
         !slurm_autoscaler_new(&server->slurm_autoscaler, &server->slurm, server->listen, error))
         return false;
     char *directory = home_make(HOME_POOL, error);
@@ -257,6 +264,9 @@ int command_serve(size_t count, char *const *argv)
             {"--advertise", "HOST", "the address that tokens name", .value = &server.advertise},
             {"--voters", "N", "at most N members vote on locks and values (default 13)",
              .value = &server.options.voters},
+            {"--forget-after", "TIME",
+             "forget a worker that is away for that long, or `never` (default 90d)",
+             .value = &server.forget_after},
             {"--detach", NULL, "go to the background once it is ready", .given = &server.detach,
              .once = true},
             SAVED_OPTIONS_FLAG(&server.forget),
@@ -279,6 +289,7 @@ int command_serve(size_t count, char *const *argv)
         barrier_feeder_stop(&server.barrier_feeder);
         slurm_autoscaler_stop(server.slurm_autoscaler);
         access_stop(&server.access);
+        forgetter_stop(&server.forgetter);
         query_server_stop(server.query_server);
         node_host_finish(&server.node_host);
         tunnel_acceptor_close(server.tunnel_acceptor);

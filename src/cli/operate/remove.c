@@ -48,7 +48,8 @@ static bool choose_old(void *context, const Wire__Response *page, struct error *
     (void)error;
     struct removal *removal = context;
     for (size_t i = 0; i < page->n_jobs; i++)
-        if (page->jobs[i]->ended && page->jobs[i]->ended_ago_ms >= removal->age_ms)
+        if (page->jobs[i]->ended && !page->jobs[i]->hidden &&
+            page->jobs[i]->ended_ago_ms >= removal->age_ms)
             choose(removal, page->jobs[i]);
     return true;
 }
@@ -57,10 +58,14 @@ static bool choose_named(struct removal *removal, struct session *session, const
                          struct error *error)
 {
     Wire__Response *page = session_find_job(session, name, error);
-    const bool chosen = page && (page->jobs[0]->ended ||
-                                 fail(error, "the job has not ended; wait for it, or cancel it"));
+    const Wire__JobView *job = page ? page->jobs[0] : NULL;
+    const bool chosen =
+        job &&
+        (!job->hidden ||
+         fail(error, "it belongs to %s", job->owner[0] ? job->owner : "the admins")) &&
+        (job->ended || fail(error, "the job has not ended; wait for it, or cancel it"));
     if (chosen)
-        choose(removal, page->jobs[0]);
+        choose(removal, job);
     proto_free(page);
     return chosen || fail_wrap(error, "cannot remove %s: %s", name, error->text);
 }
@@ -138,11 +143,7 @@ static bool check_operands(struct removal *removal, const struct words *names, c
     for (size_t i = 0; i < names->count; i++)
         if (!job_operand_check("remove", names->items[i], error))
             return false;
-    if (!age)
-        return true;
-    /* Whoever types 30 may well mean days. */
-    const bool has_unit = age[strspn(age, "0123456789.")] || !age[strspn(age, "0")];
-    return (units_duration_ms(age, &removal->age_ms, error) && has_unit) ||
+    return !age || units_duration_with_unit_ms(age, &removal->age_ms, error) ||
            fail(error, "--older-than %s: use a duration with its unit, such as 12h or 30d", age);
 }
 

@@ -12,7 +12,8 @@ struct tunnel_acceptor {
     struct node *node;
     struct gateway *gateway;
     struct tunnels tunnels;
-    struct buffer revoked; /* ids */
+    Wire__Revoked *refused; /* NULL until it is needed again */
+    struct buffer returned; /* the ids of nodes, until the commit of their Hellos */
 };
 
 static const char *name_of(void *context, uint64_t id)
@@ -22,19 +23,41 @@ static const char *name_of(void *context, uint64_t id)
     return node && !node->revoked ? node->name : NULL;
 }
 
-static void tell_revoked(const struct tunnel_acceptor *tunnel_acceptor, uint64_t member,
-                         uint64_t *ids, size_t count)
+static void tell(const struct tunnel_acceptor *tunnel_acceptor, uint64_t member,
+                 Wire__Revoked *list)
 {
-    Wire__Revoked revoked = WIRE__REVOKED__INIT;
-    revoked.nodes = ids;
-    revoked.n_nodes = count;
-    peers_send(node_peers(tunnel_acceptor->node), member, MESSAGE(REVOKED, revoked, &revoked),
-               false);
+    peers_send(node_peers(tunnel_acceptor->node), member, MESSAGE(REVOKED, revoked, list), false);
 }
 
-static void note_revoked(struct tunnel_acceptor *tunnel_acceptor, uint64_t id)
+static void tell_all(const struct tunnel_acceptor *tunnel_acceptor, Wire__Revoked *list)
 {
-    buffer_add(&tunnel_acceptor->revoked, &id, sizeof id);
+    const struct map *routes = &core_overlay(node_core(tunnel_acceptor->node))->routes;
+    size_t cursor = 0;
+    for (const struct route *route; (route = map_next(routes, &cursor));)
+        tell(tunnel_acceptor, route->place.node, list);
+}
+
+static Wire__Revoked *list_refused(struct tunnel_acceptor *tunnel_acceptor)
+{
+    if (!tunnel_acceptor->refused)
+        tunnel_acceptor->refused = gateway_list_refused(tunnel_acceptor->gateway);
+    return tunnel_acceptor->refused;
+}
+
+static void drop_list(struct tunnel_acceptor *tunnel_acceptor)
+{
+    proto_free(tunnel_acceptor->refused);
+    tunnel_acceptor->refused = NULL;
+}
+
+void tunnel_acceptor_tell_refused(struct tunnel_acceptor *tunnel_acceptor)
+{
+    drop_list(tunnel_acceptor);
+    tell_all(tunnel_acceptor, list_refused(tunnel_acceptor));
+}
+
+static void write_off(const struct tunnel_acceptor *tunnel_acceptor, uint64_t id)
+{
     Wire__Poll news = WIRE__POLL__INIT;
     news.kind = WIRE__POLL__KIND__WRITE_OFF;
     news.ticket = id;
@@ -44,26 +67,34 @@ static void note_revoked(struct tunnel_acceptor *tunnel_acceptor, uint64_t id)
 static void on_revoked(void *context, uint64_t id)
 {
     struct tunnel_acceptor *tunnel_acceptor = context;
-    note_revoked(tunnel_acceptor, id);
-    const struct map *routes = &core_overlay(node_core(tunnel_acceptor->node))->routes;
-    size_t cursor = 0;
-    for (const struct route *route; (route = map_next(routes, &cursor));)
-        tell_revoked(tunnel_acceptor, route->place.node, &id, 1);
-    Wire__Steer steer = WIRE__STEER__INIT;
-    steer.action = WIRE__STEER__ACTION__DISMISS_NODE;
-    steer.node = proto_borrow(gateway_find(tunnel_acceptor->gateway, id)->name);
-    node_post(tunnel_acceptor->node, MESSAGE(STEER, steer, &steer));
+    drop_list(tunnel_acceptor);
+    write_off(tunnel_acceptor, id);
+    Wire__Revoked one = WIRE__REVOKED__INIT;
+    one.nodes = &id;
+    one.n_nodes = 1;
+    tell_all(tunnel_acceptor, &one);
+    node_dismiss(tunnel_acceptor->node, id);
+}
+
+/* A route comes up within a step of the core, when nothing can be recorded. */
+void tunnel_acceptor_committed(struct tunnel_acceptor *tunnel_acceptor)
+{
+    struct buffer ids = tunnel_acceptor->returned;
+    tunnel_acceptor->returned = (struct buffer){0};
+    for (size_t i = 0; i < ids.size / sizeof(uint64_t); i++)
+        gateway_note_return(tunnel_acceptor->gateway, ((const uint64_t *)(void *)ids.data)[i]);
+    buffer_free(&ids);
 }
 
 static void on_route(void *context, uint64_t id, bool up)
 {
     struct tunnel_acceptor *tunnel_acceptor = context;
     tunnel_route(&tunnel_acceptor->tunnels, id, up);
-    if (up && gateway_find(tunnel_acceptor->gateway, id))
-        inventory_ask(tunnel_acceptor->node, id);
-    if (up && tunnel_acceptor->revoked.size && gateway_find(tunnel_acceptor->gateway, id))
-        tell_revoked(tunnel_acceptor, id, (uint64_t *)tunnel_acceptor->revoked.data,
-                     tunnel_acceptor->revoked.size / sizeof id);
+    if (!up || !gateway_find(tunnel_acceptor->gateway, id))
+        return;
+    tell(tunnel_acceptor, id, list_refused(tunnel_acceptor));
+    inventory_ask(tunnel_acceptor->node, id);
+    buffer_add(&tunnel_acceptor->returned, &id, sizeof id);
 }
 
 static void on_received(void *context, const Wire__Message *message)
@@ -88,7 +119,7 @@ struct tunnel_acceptor *tunnel_acceptor_open(struct node *node, struct gateway *
     const struct gateway_node *enrolled;
     for (size_t i = 0; (enrolled = gateway_node_at(gateway, i)); i++)
         if (enrolled->revoked)
-            note_revoked(tunnel_acceptor, enrolled->id);
+            write_off(tunnel_acceptor, enrolled->id);
     gateway_watch_revocations(gateway, on_revoked, tunnel_acceptor);
     peers_set_hooks(node_peers(node), &(struct peers_hooks){tunnel_acceptor, name_of, on_route,
                                                             .received = on_received});
@@ -100,6 +131,7 @@ void tunnel_acceptor_close(struct tunnel_acceptor *tunnel_acceptor)
     if (!tunnel_acceptor)
         return;
     tunnel_close_all(&tunnel_acceptor->tunnels);
-    buffer_free(&tunnel_acceptor->revoked);
+    drop_list(tunnel_acceptor);
+    buffer_free(&tunnel_acceptor->returned);
     free(tunnel_acceptor);
 }

@@ -87,11 +87,19 @@ static bool yields_to(const struct mesh *mesh, const struct link *link, const st
            ours != (node_parts(mesh->node)->id < mesh_id_of(link));
 }
 
+static bool is_revoked(void *user, const struct link_peer *peer)
+{
+    const struct mesh *mesh = user;
+    return peer->role != LINK_COORDINATOR &&
+           (map_get(&mesh->revoked, peer->id) ||
+            (peer->enrolled_unix_s < mesh->forgotten_before && !map_get(&mesh->kept, peer->id)));
+}
+
 bool mesh_attach(struct mesh *mesh, struct link *link)
 {
     const uint64_t id = mesh_id_of(link);
-    const char *objection = id == node_parts(mesh->node)->id ? "it leads back to this node"
-                            : map_get(&mesh->revoked, id)    ? "its certificate was revoked"
+    const char *objection = id == node_parts(mesh->node)->id    ? "it leads back to this node"
+                            : is_revoked(mesh, link_peer(link)) ? "its certificate was revoked"
                             : yields_to(mesh, link, map_get(&mesh->links, id))
                                 ? "the two have another link"
                                 : NULL;
@@ -146,11 +154,6 @@ static void on_notice(void *user, const char *text)
     mesh_note(user, "%s", text);
 }
 
-static bool is_revoked(void *user, uint64_t id)
-{
-    return map_get(&((struct mesh *)user)->revoked, id);
-}
-
 static void on_client(void *user, int fd, const char *address)
 {
     tunnel_offer(&((struct mesh *)user)->tunnels, fd, address);
@@ -161,16 +164,24 @@ static void on_route(void *context, uint64_t id, bool up)
     tunnel_route(&((struct mesh *)context)->tunnels, id, up);
 }
 
-static void shut_out(struct mesh *mesh, uint64_t id)
+static void shut_out(struct mesh *mesh, const Wire__Revoked *list)
 {
+    if (list->whole) {
+        map_free(&mesh->revoked, NULL);
+        map_free(&mesh->kept, NULL);
+        mesh->forgotten_before = list->forgotten_before;
+    }
+    for (size_t i = 0; i < list->n_kept && mesh->kept.count < GATEWAY_MAX_NODES; i++)
+        map_put(&mesh->kept, list->kept[i], mesh);
+    for (size_t i = 0; i < list->n_nodes && mesh->revoked.count < GATEWAY_MAX_NODES; i++)
+        map_put(&mesh->revoked, list->nodes[i], mesh);
     const struct node_parts *parts = node_parts(mesh->node);
-    struct link *link = map_get(&mesh->links, id);
-    if (id == parts->id)
+    if (map_get(&mesh->revoked, parts->id))
         parts->hooks.failed(parts->hooks.context, "the certificate of this node was revoked");
-    if (link)
-        link_close(link, "its certificate was revoked");
-    if (!is_revoked(mesh, id) && mesh->revoked.count < GATEWAY_MAX_NODES)
-        map_put(&mesh->revoked, id, mesh);
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&mesh->links, &cursor));)
+        if (is_revoked(mesh, link_peer(link)))
+            link_close(link, "its certificate was revoked");
 }
 
 static void on_message(void *context, const Wire__Message *message)
@@ -179,8 +190,7 @@ static void on_message(void *context, const Wire__Message *message)
     if (message->body_case == WIRE__MESSAGE__BODY_TUNNEL)
         tunnel_receive(&mesh->tunnels, message);
     else
-        for (size_t i = 0; i < message->revoked->n_nodes; i++)
-            shut_out(mesh, message->revoked->nodes[i]);
+        shut_out(mesh, message->revoked);
 }
 
 static void on_dial(void *context, uint64_t id, const char *address)
@@ -254,5 +264,6 @@ void mesh_free(struct mesh *mesh)
         return;
     map_free(&mesh->links, NULL);
     map_free(&mesh->revoked, NULL);
+    map_free(&mesh->kept, NULL);
     free(mesh);
 }

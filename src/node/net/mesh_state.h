@@ -14,7 +14,9 @@ struct mesh {
     struct tunnels tunnels;
     struct peer_fetch peer_fetch;
     struct map links;   /* by neighbour */
-    struct map revoked; /* a set */
+    struct map revoked; /* a set, as is kept */
+    struct map kept;    /* these two are as in a wire.Revoked */
+    uint64_t forgotten_before;
     struct deque targets;
     bool has_vias;
     bool addressed; /* the node has been told where it listens */

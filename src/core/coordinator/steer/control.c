@@ -154,7 +154,8 @@ static const char *steer_node(struct coordinator *coordinator, const Wire__Steer
 {
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         struct member *member = deque_at(&coordinator->members.list, i);
-        if (strcmp(member->hello->name, steer->node) != 0)
+        if (steer->node_id ? member->node != steer->node_id
+                           : strcmp(member->hello->name, steer->node) != 0)
             continue;
         if (member->node == COORDINATOR_NODE && steer->action == WIRE__STEER__ACTION__DISMISS_NODE)
             return "that node is the coordinator";
