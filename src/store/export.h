@@ -22,6 +22,7 @@ struct export_target {
     const char *task_path; /* the whole path if the file is for a task, or else NULL */
     struct deque *copies;  /* for task_copy.h if the file may go from task to task, or else NULL */
     const char *shared_path; /* a user's file that may have the same bytes, or NULL */
+    uint64_t owner;          /* as in struct tree_task */
 };
 
 /* Blocks. Replaces the target with a file of its own that has the bytes of a pinned blob. A user's

@@ -183,6 +183,8 @@ bool spare_take(struct store *store, const struct blob *blob, const struct expor
 {
     pthread_mutex_lock(&store->task_copy_lock);
     struct spare *spare = blob_map_get(&store->spares, blob);
+    while (spare && spare->owner != target->owner)
+        spare = (struct spare *)spare->key.next;
     if (spare)
         blob_map_remove(&store->spares, &spare->key);
     pthread_mutex_unlock(&store->task_copy_lock);

@@ -11,6 +11,7 @@
 /* A file that was made for a task. */
 struct spare {
     struct blob_key key;
+    uint64_t owner; /* as in struct tree_task */
     ino_t inode;
     struct file_stamp stamp; /* zeroed if only a hash can vouch for the file */
     char *path;
@@ -22,8 +23,8 @@ void spare_free(void *pointer);
 /* Keeps those of the files that are still in the directory, and removes the rest of it, and its
  * name. It empties the map, which has struct spare by inode. */
 void spare_keep(struct store *store, const char *directory, struct map *files);
-/* Moves an unchanged spare of the blob to the target, and stamps it there. False if there is
- * none. */
+/* Moves an unchanged spare of the blob and of the target's owner to the target, and stamps it
+ * there. False if there is none. */
 bool spare_take(struct store *store, const struct blob *blob, const struct export_target *target,
                 struct file_stamp *stamp);
 /* Removes the spares of blobs that nobody has pinned, or all. True if there was one. */

@@ -2,12 +2,14 @@
 
 #include "base/file.h"
 #include "store/catalog.h"
+#include "store/name.h"
 #include "store/spare.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* What one tree_unpack() gave a task. */
 struct task_copies {
@@ -21,6 +23,7 @@ static void note(struct store *store, const struct blob *blob, const struct expo
     struct spare *file = alloc_zeroed(1, sizeof *file);
     *file =
         (struct spare){.key.blob = *blob,
+                       .owner = target->owner,
                        .inode = stamp->inode,
                        .stamp = vouches && store->exact_stamps ? *stamp : (struct file_stamp){0},
                        .path = alloc_string(target->task_path)};
@@ -45,7 +48,7 @@ bool task_copy_make(struct store *store, const struct blob *blob,
         note(store, blob, target, &stamp, true);
         return true;
     }
-    if (!export_is_large(blob->size) ||
+    if (target->owner || !export_is_large(blob->size) ||
         !catalog_check_out(store, blob, target->task_path, target->mode))
         return false;
     file_stamp_read(&stamp, target->task_path);
@@ -97,7 +100,8 @@ static void take_back(struct store *store, struct task_copies *record, struct ma
         const struct blob *blob = &file->key.blob;
         const bool is_large = export_is_large(blob->size);
         const bool usable = !is_large || is_ours_alone(file);
-        const bool is_own = is_large && catalog_check_in(store, blob, file->path, usable);
+        const bool is_own =
+            is_large && !file->owner && catalog_check_in(store, blob, file->path, usable);
         store_unpin(store, blob);
         if (is_own || !usable) {
             spare_free(file);
@@ -126,12 +130,58 @@ static struct task_copies *take_record(struct store *store, const char *director
     return found;
 }
 
+/* Moves a file out of its task's directory, following no link, and keeps its stamp true. */
+static void pull_out(struct spare *file, const char *directory, int directory_fd, char *new_path)
+{
+    const char *name = file->path + strlen(directory) + 1, *leaf = basename(name);
+    char *folder = alloc_bytes(name, (size_t)(leaf - name));
+    int fd = name_open_directory(directory_fd, folder, NAME_FIND, 0);
+    struct stat before, after;
+    /* A link, unlike a rename, cannot bring a directory that has been put in its place. */
+    if (fd >= 0 && fstatat(fd, leaf, &before, AT_SYMLINK_NOFOLLOW) == 0 &&
+        linkat(fd, leaf, AT_FDCWD, new_path, 0) == 0 && unlinkat(fd, leaf, 0) == 0 &&
+        lstat(new_path, &after) == 0) {
+        const struct file_stamp found = file_stamp_of(&before);
+        if (file_stamp_equal(&found, &file->stamp))
+            file->stamp.changed = after.st_ctim;
+    }
+    file_close(&fd);
+    free(folder);
+    free(file->path);
+    file->path = new_path;
+}
+
+/* A confined task may have left a process that can put links anywhere in its directory. So its
+ * files are taken back only from another directory, which this returns. */
+static char *pull_all_out(struct store *store, const char *directory, const struct deque *records)
+{
+    char *safe = store_scratch_pattern(store);
+    int fd = mkdtemp(safe) ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    for (size_t i = 0; i < records->count; i++) {
+        const struct deque *files = &((const struct task_copies *)deque_at(records, i))->files;
+        for (size_t k = 0; k < files->count; k++)
+            pull_out(deque_at(files, k), directory, fd, alloc_format("%s/%zu-%zu", safe, i, k));
+    }
+    file_close(&fd);
+    file_remove_tree(directory);
+    return safe;
+}
+
 void store_reclaim(struct store *store, const char *directory)
 {
+    struct deque records = {0};
+    bool confined = false;
+    for (struct task_copies *record; (record = take_record(store, directory));) {
+        deque_push_back(&records, record);
+        confined = ((const struct spare *)deque_at(&record->files, 0))->owner;
+    }
+    char *safe = confined ? pull_all_out(store, directory, &records) : NULL;
     struct map files = {0};
-    for (struct task_copies *record; (record = take_record(store, directory));)
+    for (struct task_copies *record; (record = deque_pop_front(&records));)
         take_back(store, record, &files);
-    spare_keep(store, directory, &files);
+    spare_keep(store, safe ? safe : directory, &files);
+    deque_free(&records, NULL);
+    free(safe);
 }
 
 void task_copy_end_all(struct store *store)

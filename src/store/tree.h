@@ -25,9 +25,6 @@ enum tree_target {
     /* A task's own directory. Nothing is synced, and it ends in store_reclaim(). The path
      * must be a real one. */
     TREE_PRIVATE,
-    /* The same for a task that is not trusted. Its files come from no other task and go to none,
-     * since a process that it leaves could still reach them. */
-    TREE_CONFINED,
     /* The user's directory: independent, synced copies. */
     TREE_USER,
 };
@@ -58,8 +55,17 @@ bool tree_is_reused(Wire__File *const *files, size_t count);
  * ESTALE if a blob is absent or has changed. */
 bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
                  enum tree_target target, struct error *error);
-/* The same, for a task's own directory. A blob that the store lacks is taken from the file of the
- * same name in shared_directory, if that has the right hash. */
-bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t count,
-                        const char *directory, const char *shared_directory,
-                        enum tree_target target, struct error *error);
+
+/* What a task's own directory may be filled from. */
+struct tree_task {
+    /* A blob that the store lacks is taken from the file of the same name there, if that has the
+     * right hash. It may be NULL. */
+    const char *shared_directory;
+    /* 0 unless the task is confined. Its files then go only between tasks with this number, since a
+     * process that it has left could still change them. */
+    uint64_t owner;
+};
+
+/* As tree_unpack() with TREE_PRIVATE. */
+bool tree_unpack_for_task(struct store *store, Wire__File *const *files, size_t count,
+                          const char *directory, struct tree_task task, struct error *error);

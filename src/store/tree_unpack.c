@@ -16,7 +16,7 @@ enum { MANY_FILES = 128 };
 struct unpacking {
     struct store *store;
     const char *directory;
-    const char *shared_directory; /* or NULL */
+    struct tree_task task;
     enum tree_target target;
     int base_fd;
     char *folder; /* where the last entry went, which is mostly where the next goes */
@@ -100,10 +100,12 @@ static bool unpack_entry(struct unpacking *unpacking, const Wire__File *file)
     store_pin(unpacking->store, &blob);
     char *task_path =
         unpacking->target != TREE_USER ? name_join(unpacking->directory, file->name) : NULL;
-    char *shared_path =
-        unpacking->shared_directory ? name_join(unpacking->shared_directory, file->name) : NULL;
-    const struct export_target target = {unpacking->folder_fd, leaf,       mode, task_path,
-                                         unpacking->copies,    shared_path};
+    char *shared_path = unpacking->task.shared_directory
+                            ? name_join(unpacking->task.shared_directory, file->name)
+                            : NULL;
+    const struct export_target target = {
+        unpacking->folder_fd, leaf, mode, task_path, unpacking->copies, shared_path,
+        unpacking->task.owner};
     const bool ok = export_file(unpacking->store, &blob, &target) || refuse(unpacking, file->name);
     free(shared_path);
     free(task_path);
@@ -131,9 +133,9 @@ bool tree_is_reused(Wire__File *const *files, size_t count)
     return reused;
 }
 
-bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t count,
-                        const char *directory, const char *shared_directory,
-                        enum tree_target target, struct error *error)
+static bool unpack(struct store *store, Wire__File *const *files, size_t count,
+                   const char *directory, struct tree_task task, enum tree_target target,
+                   struct error *error)
 {
     if (count > TREE_MAX_ENTRIES)
         return fail(error, "a task has at most %d files, not %zu", TREE_MAX_ENTRIES, count);
@@ -142,11 +144,8 @@ bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t co
             return false;
     if (!make_base(directory, target))
         return fail_errno(error, "cannot make %s", directory);
-    struct unpacking unpacking = {.store = store,
-                                  .directory = directory,
-                                  .shared_directory = shared_directory,
-                                  .target = target,
-                                  .error = error};
+    struct unpacking unpacking = {
+        .store = store, .directory = directory, .task = task, .target = target, .error = error};
     unpacking.base_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (unpacking.base_fd < 0)
         return fail_errno(error, "cannot open %s", directory);
@@ -167,5 +166,11 @@ bool tree_unpack_shared(struct store *store, Wire__File *const *files, size_t co
 bool tree_unpack(struct store *store, Wire__File *const *files, size_t count, const char *directory,
                  enum tree_target target, struct error *error)
 {
-    return tree_unpack_shared(store, files, count, directory, NULL, target, error);
+    return unpack(store, files, count, directory, (struct tree_task){0}, target, error);
+}
+
+bool tree_unpack_for_task(struct store *store, Wire__File *const *files, size_t count,
+                          const char *directory, struct tree_task task, struct error *error)
+{
+    return unpack(store, files, count, directory, task, TREE_PRIVATE, error);
 }

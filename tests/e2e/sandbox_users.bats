@@ -75,6 +75,15 @@ task_of() {
     same "$(muster run --pool --wd / --source square.c square ::: 3)" 9
     same "$(find w-home/state/programs -name square -type f | wc -l)" 3
     head -c 5M /dev/zero >large
-    task_of ann --basefile large 'echo spoilt | dd of=large conv=notrunc status=none'
-    task_of bob --basefile large 'cmp -n 5M large /dev/zero'
+    # While ann's job lasts, its copy goes from task to task.
+    job=$(at ann submit --open --basefile large)
+    for _ in 1 2; do at ann add "$job" stat -c '%i %w' large; done
+    eventually job_has "$job" '.done == 2'
+    bobs=$(task_of bob --basefile large 'stat -c "%i %w" large; echo x | dd of=large conv=notrunc status=none')
+    at ann add "$job" cmp -n 5M large /dev/zero
+    at ann close "$job"
+    run -0 at ann output --follow "$job"
+    same "${lines[1]}" "${lines[0]}"
+    [[ $bobs != "${lines[0]}" ]]
+    at ann wait "$job"
 }

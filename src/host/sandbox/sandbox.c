@@ -253,7 +253,10 @@ bool sandbox_await(struct sandbox *sandbox, bool wait)
     struct sandbox_report *report = &sandbox->report;
     if (sandbox->ended)
         return true;
-    const ssize_t size = recv(sandbox->socket, report, sizeof *report, wait ? 0 : MSG_DONTWAIT);
+    ssize_t size;
+    do /* That error comes before the report, if the init has exited with a signal unread. */
+        size = recv(sandbox->socket, report, sizeof *report, wait ? 0 : MSG_DONTWAIT);
+    while (size < 0 && errno == ECONNRESET);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     if (size != sizeof *report) {

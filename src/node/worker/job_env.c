@@ -96,6 +96,17 @@ const char *job_env_shared_directory(const struct job_env *job_env)
                : job_env->spec->directory;
 }
 
+bool job_env_unpack(const struct job_env *job_env, struct store *store, Wire__File *const *files,
+                    size_t count, const char *private_dir, const char *shared_directory,
+                    struct error *error)
+{
+    const char *owner = job_env->spec->owner;
+    const struct tree_task task = {
+        shared_directory,
+        job_env->sandbox.policy ? store_key(blob_of_bytes(owner, strlen(owner)).hash) : 0};
+    return tree_unpack_for_task(store, files, count, private_dir, task, error);
+}
+
 char *job_env_make_directory(const struct job_env *job_env, struct store *store,
                              struct error *error)
 {
@@ -104,10 +115,10 @@ char *job_env_make_directory(const struct job_env *job_env, struct store *store,
     char *private_dir = store_scratch_pattern(store);
     const bool exists = mkdtemp(private_dir) || fail_errno(error, "cannot make %s", private_dir);
     if (exists && restore_made_files(job_env, store, error) &&
-        tree_unpack(store, spec->basefiles, spec->n_basefiles, private_dir,
-                    job_env_tree_target(job_env), error) &&
-        (!made->count || tree_unpack(store, made->files, made->count, private_dir,
-                                     job_env_tree_target(job_env), error)) &&
+        job_env_unpack(job_env, store, spec->basefiles, spec->n_basefiles, private_dir, NULL,
+                       error) &&
+        (!made->count ||
+         job_env_unpack(job_env, store, made->files, made->count, private_dir, NULL, error)) &&
         link_programs(job_env, private_dir, error))
         return private_dir;
     const int code = errno;

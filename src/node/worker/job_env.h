@@ -31,11 +31,6 @@ struct job_env {
         *node_socket; /* for tasks that have no sandbox, and yet no right to a login; or NULL */
 };
 
-static inline enum tree_target job_env_tree_target(const struct job_env *job_env)
-{
-    return job_env->sandbox.policy ? TREE_CONFINED : TREE_PRIVATE;
-}
-
 /* The job environment needs job_env_free() even after a failure. */
 bool job_env_open(struct job_env *job_env, const Wire__Job *spec, bool remote, struct error *error);
 /* Blocks. Makes the environment and the directory of a job that is remote or has programs, once its
@@ -50,6 +45,10 @@ void job_env_free(struct job_env *job_env);
 
 /* The submitter's directory, if this node may look there for a task's inputs; or NULL. */
 const char *job_env_shared_directory(const struct job_env *job_env);
+/* Blocks. As tree_unpack_for_task(), for a task of this job. */
+bool job_env_unpack(const struct job_env *job_env, struct store *store, Wire__File *const *files,
+                    size_t count, const char *private_dir, const char *shared_directory,
+                    struct error *error);
 /* Blocks. A new directory with the basefiles in it, and the files that --setup made. The caller
  * frees it, after store_reclaim(). NULL with errno set as by tree_unpack(). */
 char *job_env_make_directory(const struct job_env *job_env, struct store *store,

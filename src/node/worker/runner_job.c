@@ -205,7 +205,8 @@ static void find_lacking_share(uv_work_t *work)
 {
     struct runner_job *job = work->data;
     Wire__Result *result = job->failed_setup;
-    share_hint_add(&job->job_env, job->runner->site.node_name, job->job_env.spec->setup, result);
+    share_hint_add(&job->job_env, job->runner->site.node_name, job->job_env.spec->setup, false,
+                   result);
     if (result->trouble[0])
         error_wrap(&job->error, "%s; %s", job->error.text, result->trouble);
     proto_free(result);

@@ -85,7 +85,7 @@ static void stage_out(uv_work_t *work)
     task_files_refuse_left(&running->files, job_env, running->result);
     if (!running->killed && may_lack_share(running, running->result))
         share_hint_add(job_env, running->job->runner->site.node_name, running->command,
-                       running->result);
+                       running->files.flow, running->result);
     task_files_stage_out(
         &running->files, running->job->runner->parts.store, running->result, running->killed,
         !running->job->runner->parts.beside_client && !running->job->job_env.spec->login_directory);

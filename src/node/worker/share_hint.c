@@ -46,9 +46,8 @@ static char *find_lacking(const struct sandbox_policy *policy, const char *path,
 }
 
 /* A relative name counts only if it is a file of the job's directory. */
-static char *search_words(const struct job_env *job_env, const char *text)
+static char *search_words(const struct job_env *job_env, const char *text, bool relative)
 {
-    const bool relative = job_env->directory || job_env->sandbox.lacks_directory;
     char *lacking = NULL;
     for (size_t words = 0; !lacking && words < MAX_WORDS && *(text += strspn(text, separators));
          words++) {
@@ -116,35 +115,37 @@ static const char *word_before(const char *text, const char *phrase)
     return word;
 }
 
-static char *find_share(const struct job_env *job_env, const char *command, const char *errors)
+static char *find_share(const struct job_env *job_env, const char *command, const char *errors,
+                        bool names_files)
 {
+    const bool lacks_directory = job_env->sandbox.lacks_directory && !names_files;
+    const bool relative = lacks_directory || (job_env->directory && !names_files);
     /* A program of the same name in the system may have run in place of the user's. */
     const char *const software[][2] = {
         {"PATH", word_before(errors, ": command not found")},
         {"PATH", word_before(errors, ": not found")},
         {"LD_LIBRARY_PATH", word_before(errors, ": cannot open shared object")},
         {"PATH", command}};
-    char *lacking = search_words(job_env, errors);
+    char *lacking = search_words(job_env, errors, relative);
     for (size_t i = 0; !lacking && i < COUNT_OF(software); i++)
         lacking = search_software(job_env, software[i][0], software[i][1]);
     if (!lacking)
-        lacking = search_words(job_env, command);
-    if (!lacking && job_env->sandbox.lacks_directory &&
-        mentions(errors, file_errors, COUNT_OF(file_errors)) &&
+        lacking = search_words(job_env, command, relative);
+    if (!lacking && lacks_directory && mentions(errors, file_errors, COUNT_OF(file_errors)) &&
         sandbox_policy_can_share(job_env->sandbox.policy, job_env->spec->directory))
         lacking = alloc_string(job_env->spec->directory);
     return lacking;
 }
 
 void share_hint_add(const struct job_env *job_env, const char *node_name, const char *command,
-                    Wire__Result *result)
+                    bool names_files, Wire__Result *result)
 {
     struct buffer errors = {0}, hint = {0}, shown = {0};
     buffer_format(&errors, "%s\n", result->trouble);
     buffer_add(&errors, result->err_end.data, result->err_end.len);
     const bool offline = !job_env->sandbox.policy->network &&
                          mentions(errors.data, network_errors, COUNT_OF(network_errors));
-    char *lacking = offline ? NULL : find_share(job_env, command, errors.data);
+    char *lacking = offline ? NULL : find_share(job_env, command, errors.data, names_files);
     text_add_printable(&shown, lacking ? lacking : "", SHOWN_BYTES);
     if (offline || lacking) {
         buffer_format(&hint, "%s%sthe sandbox on %s ", result->trouble,

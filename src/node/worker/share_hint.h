@@ -5,6 +5,7 @@
 
 #include "node/worker/job_env.h"
 
-/* Blocks. Adds to the trouble of a failed result from proto_copy(), if it finds a lack. */
+/* Blocks. Adds to the trouble of a failed result from proto_copy(), if it finds a lack. A task
+ * that names its own files never runs in its job's directory. */
 void share_hint_add(const struct job_env *job_env, const char *node_name, const char *command,
-                    Wire__Result *result);
+                    bool names_files, Wire__Result *result);

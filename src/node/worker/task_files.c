@@ -74,14 +74,13 @@ static bool place_inputs(const struct task_files *files, const struct job_env *j
                          struct store *store, const Wire__Task *task, struct error *error)
 {
     if (!files->flow)
-        return tree_unpack(store, task->files, task->n_files, files->private_dir,
-                           job_env_tree_target(job_env), error);
+        return job_env_unpack(job_env, store, task->files, task->n_files, files->private_dir, NULL,
+                              error);
     size_t count;
     Wire__File **inputs = flow_list_files(task, &count);
     pins_hold_task(store, task);
-    const bool placed =
-        tree_unpack_shared(store, inputs, count, files->private_dir,
-                           job_env_shared_directory(job_env), job_env_tree_target(job_env), error);
+    const bool placed = job_env_unpack(job_env, store, inputs, count, files->private_dir,
+                                       job_env_shared_directory(job_env), error);
     const int code = errno;
     pins_release_task(store, task);
     free(inputs);
@@ -313,7 +312,7 @@ static void store_output(struct store *store, Wire__Result *result, Wire__Output
 void task_files_refuse_left(const struct task_files *files, const struct job_env *job_env,
                             Wire__Result *result)
 {
-    if (!files->private_dir || files->draft || !job_env->sandbox.lacks_directory ||
+    if (!files->private_dir || files->draft || files->flow || !job_env->sandbox.lacks_directory ||
         result->kind != WIRE__RESULT__KIND__RAN || result_failed(result))
         return;
     struct words given = {0};
