@@ -15,7 +15,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16384, REMOVAL_DEPTH = 8 /* open directories at once */ };
+enum { READ_BYTES = 16384 };
+/* Directories that a removal has open at once. What lies deeper is moved, even with a mount in it.
+ */
+enum { REMOVAL_DEPTH = 48 };
 
 bool file_write_all(int fd, const void *bytes, size_t size)
 {

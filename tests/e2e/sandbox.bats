@@ -146,6 +146,8 @@ confining_pool() {
     PATH=$MUSTER_BUILD/tests:$PATH
     same "$(bounded searcher 20000 --pool --slots 2)" 'complete 20000 200010000 20000'
     same "$(bounded messenger --pool --members 2 posts collectives)" posts collectives
+    cp "$MUSTER_BUILD/tests/messenger" "$shared"
+    same "$(muster run --pool --together -N0 "$shared/messenger" posts ::: 1 2)" posts
 }
 
 @test "a timeout, a cancel and kill -9 end every process, and usage is counted" {

@@ -59,7 +59,7 @@ static void a_tree_goes_though_it_is_deeper_than_any_path(void **state)
     char name[NAME_MAX + 1] = {0};
     memset(name, 'd', NAME_MAX);
     int fd = open(".", O_RDONLY);
-    for (int depth = 0; depth < 2 * PATH_MAX / NAME_MAX; depth++) {
+    for (int depth = 0; depth < 120; depth++) {
         assert_int_equal(mkdirat(fd, name, 0700), 0);
         const int inner = openat(fd, name, O_RDONLY);
         close(fd);
