@@ -147,24 +147,34 @@ static int lift(struct removal *removal, int parent, const char *name)
     return moved;
 }
 
-static void remove_entries(struct removal *removal, DIR *directory, unsigned depth)
+/* False, with errno set, if it stays. A mount point gives EBUSY. */
+static bool remove_leaf(int parent, const struct dirent *item)
 {
-    const int fd = dirfd(directory);
-    for (const struct dirent *item; (item = readdir(directory));) {
-        const char *name = item->d_name;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-            (item->d_type != DT_DIR && unlinkat(fd, name, 0) == 0) ||
-            ((item->d_type == DT_DIR || errno == EISDIR) && unlinkat(fd, name, AT_REMOVEDIR) == 0))
-            continue;
-        /* A mount point gives EBUSY, and so is never entered. */
-        DIR *inner = errno == ENOTEMPTY || errno == EEXIST ? open_to_empty(fd, name) : NULL;
-        if (inner && depth < REMOVAL_DEPTH)
-            remove_entries(removal, inner, depth + 1);
-        if (inner)
-            closedir(inner);
-        if (!inner ||
-            (depth < REMOVAL_DEPTH ? unlinkat(fd, name, AT_REMOVEDIR) : lift(removal, fd, name)))
-            note_failure(removal, errno);
+    const char *name = item->d_name;
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
+           (item->d_type != DT_DIR && unlinkat(parent, name, 0) == 0) ||
+           ((item->d_type == DT_DIR || errno == EISDIR) &&
+            unlinkat(parent, name, AT_REMOVEDIR) == 0);
+}
+
+static void remove_entries(struct removal *removal, DIR *top)
+{
+    DIR *levels[REMOVAL_DEPTH] = {top};
+    const struct dirent *items[REMOVAL_DEPTH]; /* the latest entry of each */
+    for (size_t depth = 0; (items[depth] = readdir(levels[depth])) || depth;) {
+        const int fd = dirfd(levels[depth]);
+        if (!items[depth]) {
+            closedir(levels[depth--]);
+            if (unlinkat(dirfd(levels[depth]), items[depth]->d_name, AT_REMOVEDIR) != 0)
+                note_failure(removal, errno);
+        } else if (!remove_leaf(fd, items[depth])) {
+            const char *name = items[depth]->d_name;
+            DIR *inner = errno == ENOTEMPTY || errno == EEXIST ? open_to_empty(fd, name) : NULL;
+            if (inner && depth + 1 < REMOVAL_DEPTH)
+                levels[++depth] = inner;
+            else if (!inner || closedir(inner) != 0 || lift(removal, fd, name) != 0)
+                note_failure(removal, errno);
+        }
     }
 }
 
@@ -178,7 +188,7 @@ bool file_empty_directory(const char *path)
         if (before != ULONG_MAX)
             rewinddir(directory);
         before = removal.lifted;
-        remove_entries(&removal, directory, 0);
+        remove_entries(&removal, directory);
     }
     closedir(directory);
     errno = removal.first_failure;

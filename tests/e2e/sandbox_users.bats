@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Whose tasks are confined, with real logins.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load helper
 load pool
@@ -82,8 +82,8 @@ task_of() {
     bobs=$(task_of bob --basefile large 'stat -c "%i %w" large; echo x | dd of=large conv=notrunc status=none')
     at ann add "$job" cmp -n 5M large /dev/zero
     at ann close "$job"
-    run -0 at ann output --follow "$job"
+    at ann wait "$job"
+    run -0 at ann output "$job"
     same "${lines[1]}" "${lines[0]}"
     [[ $bobs != "${lines[0]}" ]]
-    at ann wait "$job"
 }

@@ -40,10 +40,11 @@ static void add_mount(const Wire__Mount *mount, struct words *argv)
 static void add_mounts(const struct sandbox_command *command, struct words *argv)
 {
     const Wire__Sandbox *spec = command->spec;
-    ADD(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--bind", command->tmp,
-        SANDBOX_TMP, "--bind", command->home, SANDBOX_HOME,
-        command->directory_is_writable ? "--bind" : "--ro-bind", command->directory,
-        SANDBOX_DIRECTORY);
+    static const char home[] = SANDBOX_HOME, directory[] = SANDBOX_DIRECTORY;
+    ADD(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm");
+    ADD(argv, "--bind", command->tmp, SANDBOX_TMP, "--bind", command->home, home);
+    ADD(argv, command->directory_is_writable ? "--bind" : "--ro-bind", command->directory,
+        directory);
     struct deque mounts = {0};
     for (size_t i = 0; i < spec->n_mounts; i++)
         deque_push_back(&mounts, spec->mounts[i]);
