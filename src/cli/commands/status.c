@@ -57,6 +57,7 @@ struct status_listing {
     const char *search;
     uint64_t left;   /* of --limit */
     bool incomplete; /* a ledger or the pool could not be read */
+    bool has_owners;
     json_t *objects;
     struct buffer rows;
 };
@@ -204,18 +205,29 @@ static json_t *as_json(struct status *status)
         (json_int_t)size_of(status), "reused", (json_int_t)status->reused);
 }
 
-static void add_row(struct status *status, struct buffer *text)
+static void add_owner_cell(const struct status_listing *listing, const char *owner,
+                           struct buffer *text)
+{
+    char *cell = alloc_format("%-8s  ", owner[0] ? owner : "-");
+    text_add_printable(text, listing->has_owners ? cell : "", SIZE_MAX);
+    free(cell);
+}
+
+static void add_row(struct status_listing *listing, struct status *status)
 {
     const struct query_job *job = &status->job;
-    if (text->size == 0)
-        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s %8s  %-8s  %s\n", "RUN", "STARTED",
-                      "STATE", "TASKS", "DONE", "FAILED", "SIZE", "OWNER", "COMMAND");
+    struct buffer *text = &listing->rows;
+    if (text->size == 0) {
+        listing->has_owners = owner_of(status)[0]; /* a pool's newest job comes first */
+        buffer_format(text, "%-10s  %-16s  %-11s %8s %8s %8s %8s  ", "RUN", "STARTED", "STATE",
+                      "TASKS", "DONE", "FAILED", "SIZE");
+        add_owner_cell(listing, "OWNER", text);
+        buffer_add_text(text, "COMMAND\n");
+    }
     buffer_format(text, "%-10s  %-16s  %-11s %8" PRIu64 " %8" PRIu64 " %8" PRIu64 " %8s  ",
                   status->id, start_of(job).text, status->state, job->total, job->done, job->failed,
                   task_row_size(size_of(status)).text);
-    char *owner = alloc_format("%-8s  ", owner_of(status)[0] ? owner_of(status) : "-");
-    text_add_printable(text, owner, SIZE_MAX);
-    free(owner);
+    add_owner_cell(listing, owner_of(status), text);
     text_add_printable(text, name_of(status), SIZE_MAX);
     buffer_add_text(text, name_of(status)[0] && status->command.size ? ": " : "");
     text_add_printable(text, buffer_text(&status->command), SHOWN_COMMAND_BYTES);
@@ -395,7 +407,7 @@ static void list(struct status_listing *listing, struct status *status)
     if (listing->json)
         json_array_append_new(listing->objects, as_json(status));
     else
-        add_row(status, &listing->rows);
+        add_row(listing, status);
 }
 
 static bool list_jobs(void *context, const Wire__Response *page, struct error *error)
