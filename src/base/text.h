@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Appends text with its control characters spelled out, so that none can steer a terminal.
@@ -27,6 +28,14 @@ static inline bool text_is_control(uint32_t code)
 static inline const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+/* The whole number behind the first such label, as in the files of /proc; 0 if there is none, or
+ * if text is NULL. */
+static inline uint64_t text_number_after(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
 static inline bool text_begins(const char *text, const char *prefix)

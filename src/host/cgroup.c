@@ -1,6 +1,7 @@
 #include "host/cgroup.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,12 +37,6 @@ static uint64_t memory_of(const char *directory, bool unified)
     return read_number(directory, unified ? "memory.max" : "memory.limit_in_bytes", false);
 }
 
-static uint64_t number_after(const char *text, const char *label)
-{
-    const char *line = strstr(text, label);
-    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
-}
-
 static uint64_t spare_of(const char *directory, bool unified)
 {
     const uint64_t limit = memory_of(directory, unified);
@@ -51,8 +46,8 @@ static uint64_t spare_of(const char *directory, bool unified)
     struct buffer text = {0};
     buffer_add_byte(&text, '\n');
     file_read_all(path, FILE_MAX_BYTES, &text);
-    const uint64_t used = number_after(text.data, unified ? "\nanon " : "\ntotal_rss ") +
-                          number_after(text.data, unified ? "\nshmem " : "\ntotal_shmem ");
+    const uint64_t used = text_number_after(text.data, unified ? "\nanon " : "\ntotal_rss ") +
+                          text_number_after(text.data, unified ? "\nshmem " : "\ntotal_shmem ");
     buffer_free(&text);
     free(path);
     return limit - MIN(used, limit);

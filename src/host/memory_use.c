@@ -1,19 +1,17 @@
 #include "host/memory_use.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "host/cgroup.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum { PROC_MAX_BYTES = 1 << 20 };
 
 static uint64_t bytes_after(struct buffer *text, const char *label)
 {
-    const char *line = strstr(buffer_text(text), label);
-    return line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+    return text_number_after(buffer_text(text), label) * 1024;
 }
 
 void memory_use_read_machine(uint64_t limit_bytes, Wire__MemorySample *sample)
@@ -29,6 +27,15 @@ void memory_use_read_machine(uint64_t limit_bytes, Wire__MemorySample *sample)
         sample->spare_bytes = MIN(sample->spare_bytes, spare_bytes);
     }
     buffer_free(&text);
+}
+
+uint64_t memory_use_count_kills(void)
+{
+    struct buffer text = {0};
+    file_read_all("/proc/vmstat", PROC_MAX_BYTES, &text);
+    const uint64_t count = text_number_after(buffer_text(&text), "\noom_kill ");
+    buffer_free(&text);
+    return count;
 }
 
 static uint64_t sum_fields(pid_t pid, const char *file, const char *const labels[3])

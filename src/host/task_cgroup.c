@@ -117,17 +117,12 @@ int task_cgroup_make(const char *parent, uint64_t id, uint64_t limit_bytes)
     return fd;
 }
 
-static bool has_counted(const char *events, const char *label)
-{
-    const char *line = strstr(events, label);
-    return line && strtoull(line + strlen(label), NULL, 10) > 0;
-}
-
 bool task_cgroup_end(const char *parent, uint64_t id)
 {
     char *group = group_of(parent, id), *events = read_text(group, "memory.events");
     /* The second alone also counts kills for the whole machine's sake. */
-    const bool killed = has_counted(events, "\noom ") && has_counted(events, "\noom_kill ");
+    const bool killed =
+        text_number_after(events, "\noom ") && text_number_after(events, "\noom_kill ");
     rmdir(group);
     free(events);
     free(group);

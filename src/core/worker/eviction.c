@@ -187,7 +187,9 @@ char *eviction_conclude(struct worker *worker, const struct attempt *attempt, bo
         result->cause =
             is_short ? WIRE__RESULT__CAUSE__MEMORY_SHORT : WIRE__RESULT__CAUSE__MEMORY_LIMIT;
         result->peak_bytes = attempt->use.bytes;
-    } else if (result->cause != WIRE__RESULT__CAUSE__MEMORY_LIMIT) {
+    } else if (memory_has_stopped(result)) { /* by the kernel */
+        result->peak_bytes = MAX(result->peak_bytes, attempt->use.bytes);
+    } else {
         return NULL;
     }
     /* As when the kernel kills for memory, whatever the task made of the gentler signals. */

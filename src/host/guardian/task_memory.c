@@ -3,7 +3,7 @@
 #include "host/cgroup.h"
 #include "host/clock.h"
 #include "host/guardian/guardian.h"
-#include "host/guardian/guardian_process.h"
+#include "host/guardian/task_attempt.h"
 #include "host/guardian/task_reap.h"
 #include "host/idle/own_usage.h"
 #include "host/memory_use.h"
@@ -12,12 +12,16 @@
 #include "wire/proto.h"
 #include "wire/result.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     LOOK_MS = 100,
+    FIRST_LOOK_MS = 20,              /* which is also the least between two */
+    FASTEST_BYTES_PER_MS = 10 << 20, /* at which tasks are expected to take memory */
+    DYING_MS = 10000,                /* a large process takes long to give its memory back */
     CALM_SAMPLE_MS = 5000,
     REST_FOR_EACH_MS = 10, /* of CPU time in a sample */
     SWEEP_MS = 10000,
@@ -39,6 +43,8 @@ struct sampler {
     uint64_t sampled_ms;
     uint64_t sampled_spare_bytes;
     uint64_t rest_ms;
+    uint64_t sweep_ms;
+    bool is_awake;
 };
 
 /* One task in a sample. */
@@ -180,36 +186,69 @@ static void look(struct sampler *sampler, const struct terms *terms)
         sampler->sampled_ms = clock_steady_ms();
         sampler->sampled_spare_bytes = sample->spare_bytes;
     }
-    proto_free(sample);
+    const uint64_t left_ms = sample->spare_bytes / FASTEST_BYTES_PER_MS;
+    const uint64_t cost_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID) - start_us;
     sampler->rest_ms =
-        (clock_read_us(CLOCK_THREAD_CPUTIME_ID) - start_us) * REST_FOR_EACH_MS / 1000;
+        MAX(MIN(MAX(left_ms, FIRST_LOOK_MS), LOOK_MS), cost_us * REST_FOR_EACH_MS / 1000);
+    proto_free(sample);
+}
+
+/* With the lock held. */
+static void count_kills(struct task_memory *memory)
+{
+    const uint64_t kills = memory_use_count_kills();
+    memory->kill_ms = kills > memory->kills ? clock_steady_ms() : memory->kill_ms;
+    memory->kills = kills;
+}
+
+/* With the lock held. Kills from before a rest say nothing of the tasks that follow it. */
+static void wake_up(struct sampler *sampler, struct task_memory *memory)
+{
+    Wire__MemorySample machine = WIRE__MEMORY_SAMPLE__INIT;
+    sampler->cgroup_limit_bytes = cgroup_memory_bytes("");
+    memory_use_read_machine(sampler->cgroup_limit_bytes, &machine);
+    memory->least_bytes = memory_margin_bytes(&machine);
+    memory->kills = memory_use_count_kills();
+    sampler->is_awake = true;
+}
+
+/* With the lock held. It waits while there is no task. */
+static void keep_house(struct sampler *sampler)
+{
+    struct guardian_process *guardian = sampler->guardian;
+    struct task_memory *memory = &guardian->memory;
+    const bool is_idle = !guardian->active.count && !guardian->queued.count;
+    if (memory->cgroup && (is_idle || clock_steady_ms() >= sampler->sweep_ms)) {
+        task_cgroup_sweep(memory->cgroup, &guardian->active);
+        sampler->sweep_ms = clock_steady_ms() + SWEEP_MS;
+    }
+    if (is_idle) {
+        own_usage_free(&sampler->descendants);
+        sampler->is_awake = false;
+        memory->least_bytes = 0;
+        pthread_cond_wait(&memory->work, &guardian->lock);
+    } else if (sampler->is_awake) {
+        count_kills(memory);
+    } else {
+        wake_up(sampler, memory);
+    }
 }
 
 static void *sampler_main(void *argument)
 {
     struct guardian_process *guardian = argument;
     struct sampler sampler = {.guardian = guardian};
-    for (uint64_t sweep_ms = 0, seen_order = 0;;) {
-        clock_sleep_ms((uint32_t)MAX(sampler.rest_ms, LOOK_MS));
-        sampler.rest_ms = 0;
+    for (uint64_t seen_order = 0;;) {
+        clock_sleep_ms(sampler.is_awake ? (uint32_t)sampler.rest_ms : FIRST_LOOK_MS);
+        sampler.rest_ms = LOOK_MS;
         pthread_mutex_lock(&guardian->lock);
-        const bool is_idle = !guardian->active.count && !guardian->queued.count;
-        if (guardian->memory.cgroup && (is_idle || clock_steady_ms() >= sweep_ms)) {
-            task_cgroup_sweep(guardian->memory.cgroup, &guardian->active);
-            sweep_ms = clock_steady_ms() + SWEEP_MS;
-        }
-        if (is_idle) {
-            own_usage_free(&sampler.descendants);
-            pthread_cond_wait(&guardian->memory.work, &guardian->lock);
-        }
+        keep_house(&sampler);
         const struct terms terms = gather_terms(guardian);
         pthread_mutex_unlock(&guardian->lock);
         /* Tasks that come and go between two looks cost nothing, unless they have a limit. */
-        if (terms.oldest_order && (terms.oldest_order <= seen_order || terms.has_limit)) {
-            if (!sampler.cgroup_limit_bytes)
-                sampler.cgroup_limit_bytes = cgroup_memory_bytes("");
+        if (sampler.is_awake && terms.oldest_order &&
+            (terms.oldest_order <= seen_order || terms.has_limit))
             look(&sampler, &terms);
-        }
         seen_order = MAX(seen_order, terms.newest_order);
     }
     return NULL;
@@ -238,10 +277,32 @@ int task_memory_open_cgroup(const struct guardian_process *guardian, const Wire_
                : -1;
 }
 
-void task_memory_conclude(const struct guardian_process *guardian, const Wire__Order *order,
-                          uint64_t marker, Wire__Result *result)
+/* The kernel does not say whom it has killed, but it picks the largest. */
+static bool was_killed_in_shortage(struct task_attempt *attempt, uint64_t peak_bytes)
 {
-    if (order->memory_limit_bytes && guardian->memory.cgroup &&
-        task_cgroup_end(guardian->memory.cgroup, marker) && result_failed(result))
+    struct guardian_process *guardian = attempt->guardian;
+    if (attempt->killed || !attempt->order->node_memory_bytes ||
+        result_status(&attempt->result) != 128 + SIGKILL)
+        return false;
+    pthread_mutex_lock(&guardian->lock);
+    struct task_memory *memory = &guardian->memory;
+    if (memory->least_bytes)
+        count_kills(memory);
+    const bool was = memory->kill_ms && clock_steady_ms() - memory->kill_ms < DYING_MS &&
+                     peak_bytes >= memory->least_bytes;
+    pthread_mutex_unlock(&guardian->lock);
+    return was;
+}
+
+void task_memory_conclude(struct task_attempt *attempt, uint64_t peak_bytes)
+{
+    const char *cgroup =
+        attempt->order->memory_limit_bytes ? attempt->guardian->memory.cgroup : NULL;
+    Wire__Result *result = &attempt->result;
+    if (cgroup && task_cgroup_end(cgroup, attempt->task->marker) && result_failed(result)) {
         result->cause = WIRE__RESULT__CAUSE__MEMORY_LIMIT;
+    } else if (was_killed_in_shortage(attempt, peak_bytes)) {
+        result->cause = WIRE__RESULT__CAUSE__MEMORY_SHORT;
+        result->peak_bytes = peak_bytes;
+    }
 }

@@ -134,7 +134,7 @@ static void await_end(struct task_attempt *attempt)
         usage = attempt->sandbox->report.usage;
     else
         wait4(attempt->spawn.pid, NULL, 0, &usage);
-    task_memory_conclude(guardian, attempt->order, task->marker, &attempt->result);
+    task_memory_conclude(attempt, (uint64_t)usage.ru_maxrss * 1024);
     if (attempt->function_process) {
         task_call_end_process(attempt);
         return;

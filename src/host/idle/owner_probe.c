@@ -1,6 +1,7 @@
 #include "host/idle/owner_probe.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/words.h"
 
 #include <glob.h>
@@ -25,12 +26,6 @@ static char *read_text(const char *directory, const char *name, struct buffer *t
     file_read_all(path, FILE_MAX_BYTES, text);
     free(path);
     return buffer_text(text);
-}
-
-static uint64_t number_after(const char *text, const char *label)
-{
-    const char *found = text ? strstr(text, label) : NULL;
-    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
 static glob_t find(const struct owner_probe *probe, const char *pattern)
@@ -67,10 +62,10 @@ static void look_at_cpu(struct owner_probe *probe, struct sight *sight, struct b
 static void look_at_memory(struct owner_probe *probe, struct sight *sight, struct buffer *text)
 {
     const char *sizes = read_text(probe->root, "proc/meminfo", text);
-    const uint64_t total = number_after(sizes, "MemTotal:");
+    const uint64_t total = text_number_after(sizes, "MemTotal:");
     if (total)
-        sight->memory_used = 1 - (double)number_after(sizes, "MemAvailable:") / (double)total;
-    const uint64_t stalled_us = number_after(
+        sight->memory_used = 1 - (double)text_number_after(sizes, "MemAvailable:") / (double)total;
+    const uint64_t stalled_us = text_number_after(
         strstr(read_text(probe->root, "proc/pressure/memory", text), "full"), "total=");
     if (sight->span_ms && stalled_us > probe->stalled_us)
         sight->memory_stalled =
@@ -101,8 +96,8 @@ static uint64_t count_usb_inputs(const struct owner_probe *probe, struct buffer 
     glob_t interfaces = find(probe, "sys/bus/usb/drivers/usbhid/*:*");
     uint64_t count = 0;
     for (size_t i = 0; i < interfaces.gl_pathc; i++)
-        if (number_after(read_text(interfaces.gl_pathv[i], "bInterfaceProtocol", text), ""))
-            count += number_after(read_text(interfaces.gl_pathv[i], "../urbnum", text), "");
+        if (text_number_after(read_text(interfaces.gl_pathv[i], "bInterfaceProtocol", text), ""))
+            count += text_number_after(read_text(interfaces.gl_pathv[i], "../urbnum", text), "");
     globfree(&interfaces);
     return count;
 }

@@ -241,6 +241,8 @@ static void announce_capacity(struct computer *computer)
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = computer->name;
     capacity.slots = computer->slots;
+    capacity.abilities = (char *[]){ABILITY_SANDBOX};
+    capacity.n_abilities = 1;
     capacity.declares_memory = computer->sim_memory.is_declared;
     capacity.incarnation =
         computer->life + 1 + (computer->original ? computer->sim->clones.count << 32 : 0);
