@@ -35,7 +35,7 @@ confining_pool() {
 @test "one sandbox takes task after task, which find nothing of each other" {
     confining_pool
     run -0 muster run --pool 'ls -A /tmp /dev/shm ~ | grep left; cat /proc/1/stat | cut -d" " -f22
-        mkdir /tmp/left; touch /tmp/left/left /dev/shm/left ~/.left; chmod 0 /tmp/left; :' ::: 1 2 3
+        mkdir /tmp/left; touch scratch && rm scratch; touch /tmp/left/left /dev/shm/left ~/.left; chmod 0 /tmp/left; :' ::: 1 2 3
     same "${#lines[@]} $(uniq <<<"$output" | wc -l)" '3 1'
     run -0 muster run --pool "flock -n $shared/held true && echo free
         (setsid flock $shared/held sh -c 'touch $shared/{}; sleep 100' >/dev/null 2>&1 &)
@@ -66,6 +66,8 @@ confining_pool() {
     mentions "$output" "the sandbox on w does not show $PWD/data, .* --share $PWD/data:"
     run -1 task 'test -e here'
     mentions "$output" "--share $PWD:"
+    run -1 task ls
+    mentions "$output" "--share $PWD:"
     run -1 task 'echo result >out'
     mentions "$output" "left out in a temporary directory.* --share $PWD:"
     run -1 task --setup 'echo made >made' 'cat made && echo result >out'
@@ -78,14 +80,13 @@ confining_pool() {
     mentions "$output" "--share $PWD/tools:"
     run ! task --setup ". $PWD/data/in" true
     mentions "$output" "--setup failed .*--share $PWD/data"
-    run -1 task 'echo >scratch; rm scratch; exit 3'
+    run -1 task 'echo >scratch && rm scratch; cat /usr/missing'
     [[ $output != *--share* ]]
 }
 
 @test "the network is there only with --share-network" {
     confining_pool
     run -1 task "echo >/dev/tcp/127.0.0.1/$port"
-    run -1 task 'echo "Network is unreachable" >&2; false'
     mentions "$output" 'starts with --share-network'
     stop TERM
     lender w --share-network

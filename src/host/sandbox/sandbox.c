@@ -97,7 +97,8 @@ static bool start(struct sandbox *sandbox, const Wire__Order *order, const Wire_
                                       .filter = -1};
     int sockets[2] = {-1, -1};
     const bool ready =
-        mkdir(tmp, 0700) == 0 && mkdir(home, 0700) == 0 && mkdir(directory, 0700) == 0 &&
+        mkdir(tmp, 0700) == 0 && mkdir(home, 0700) == 0 &&
+        mkdir(directory, command.directory_is_writable ? 0700 : SANDBOX_DIRECTORY_MODE) == 0 &&
         (!order->environment_path[0] ||
          (command.environment = open(order->environment_path, O_RDONLY | O_CLOEXEC)) >= 0) &&
         (command.filter = syscall_filter_open()) >= 0 &&

@@ -9,6 +9,7 @@
 #include "host/packet.h"
 #include "wire/proto.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -18,6 +19,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,8 +27,9 @@ enum { SOCKET_FD = SANDBOX_ENVIRONMENT_FD - 1, GRACE_MS = 200, ARGUMENT_COUNT = 
 
 struct sandbox_init {
     Wire__Sandbox__Use use;
-    int exits;   /* readable when a child has ended */
-    pid_t first; /* the task's first process, or 0 */
+    int exits;      /* readable when a child has ended */
+    pid_t first;    /* the task's first process, or 0 */
+    DIR *directory; /* SANDBOX_DIRECTORY, which tasks may not list */
     Wire__Order *order;
     struct arena arena; /* of the order */
     char packet[sizeof(struct sandbox_request) + GUARDIAN_MESSAGE_MAX_BYTES];
@@ -36,6 +39,17 @@ struct sandbox_init {
 static bool empty(const char *directory)
 {
     return file_empty_directory(directory) || errno == EBUSY;
+}
+
+static bool is_untouched(DIR *directory)
+{
+    size_t entries = 0;
+    rewinddir(directory);
+    while (entries <= 2 && readdir(directory))
+        entries++;
+    struct stat status;
+    return entries == 2 && fstat(dirfd(directory), &status) == 0 &&
+           (status.st_mode & ACCESSPERMS) == SANDBOX_DIRECTORY_MODE;
 }
 
 /* The user would look for such a file in the job's directory or in the real home. Names with a dot
@@ -60,10 +74,15 @@ static void check_left_files(const Wire__Order *order, struct sandbox_report *re
 static bool answer(struct sandbox_init *init, struct sandbox_report *report, bool alone)
 {
     const bool for_tasks = init->use == WIRE__SANDBOX__USE__TASKS && !init->order->call;
+    const bool touched = for_tasks && !(init->directory && is_untouched(init->directory));
+    if (touched)
+        chmod(SANDBOX_DIRECTORY, S_IRWXU);
     if (for_tasks && report->outcome == SANDBOX_RAN && report->status == 0)
         check_left_files(init->order, report);
-    report->reusable = for_tasks && alone && empty(SANDBOX_TMP) && empty(SANDBOX_HOME) &&
-                       empty(SANDBOX_DIRECTORY) && empty("/dev/shm");
+    report->reusable =
+        for_tasks && alone && empty(SANDBOX_TMP) && empty(SANDBOX_HOME) && empty("/dev/shm") &&
+        (!touched ||
+         (empty(SANDBOX_DIRECTORY) && chmod(SANDBOX_DIRECTORY, SANDBOX_DIRECTORY_MODE) == 0));
     packet_send(SOCKET_FD, report, sizeof *report, -1);
     init->first = 0;
     return report->reusable;
@@ -194,6 +213,8 @@ int sandbox_init_main(size_t count, char *const *argv)
     struct error error;
     if (!begin(&init, count, argv, &error))
         _exit(console_fail(&error));
+    init.directory = opendir(SANDBOX_DIRECTORY);
+    chmod(SANDBOX_DIRECTORY, SANDBOX_DIRECTORY_MODE);
     for (bool busy = true; busy;) {
         struct pollfd polled[] = {{init.exits, POLLIN, 0}, {SOCKET_FD, POLLIN, 0}};
         poll(polled, COUNT_OF(polled), -1);

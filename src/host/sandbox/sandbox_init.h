@@ -30,6 +30,8 @@
 #define SANDBOX_LEFT_FILE_TROUBLE                                                                  \
     "the task left %s in a temporary directory, where it would be lost"
 
+/* A task may not list that directory, or it would take the job's own to be empty. */
+enum { SANDBOX_DIRECTORY_MODE = 0300 };
 enum { SANDBOX_ENVIRONMENT_FD = 63 };
 
 struct sandbox_request {

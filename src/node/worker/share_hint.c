@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/sandbox/sandbox_init.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -12,11 +13,14 @@ enum { MAX_WORDS = 256, SHOWN_BYTES = 300 };
 /* What ends a word of a command or of a message. The last three bytes are those of ‘ and ’. */
 static const char separators[] = " \t\r\n\"'`:;,=<>|&()[]\xe2\x80\x98\x99";
 
-static const char *const file_errors[] = {"No such file", "not found",    "Read-only file system",
-                                          "cannot open",  "can't open",   "does not exist",
-                                          "nonexistent",  "would be lost"};
+static const char *const file_errors[] = {": No such file",      ": Read-only file system",
+                                          ": Permission denied", ": not found",
+                                          "No such file",        "cannot open",
+                                          "can't open",          "does not exist",
+                                          "would be lost"};
 static const char *const network_errors[] = {"Network is unreachable", "not resolve",
-                                             "name resolution", "Name or service not known"};
+                                             "name resolution",        "Name or service not known",
+                                             "Connection refused",     "Couldn't connect"};
 
 static bool mentions(const char *text, const char *const *phrases, size_t count)
 {
@@ -110,9 +114,22 @@ static char *search_software(const struct job_env *job_env, const char *variable
 static const char *word_before(const char *text, const char *phrase)
 {
     const char *word = strstr(text, phrase);
+    while (word && word > text && strchr(separators, word[-1]))
+        word--;
     while (word && word > text && !strchr(separators, word[-1]))
         word--;
     return word;
+}
+
+/* Whether the errors are about a file that may have been meant to be in the job's directory. */
+static bool misses_relative_file(const char *errors)
+{
+    for (size_t i = 0; i < COUNT_OF(file_errors); i++) {
+        const char *word = word_before(errors, file_errors[i]);
+        if (word)
+            return file_errors[i][0] != ':' || *word != '/' || text_begins(word, SANDBOX_DIRECTORY);
+    }
+    return false;
 }
 
 static char *find_share(const struct job_env *job_env, const char *command, const char *errors,
@@ -131,7 +148,7 @@ static char *find_share(const struct job_env *job_env, const char *command, cons
         lacking = search_software(job_env, software[i][0], software[i][1]);
     if (!lacking)
         lacking = search_words(job_env, command, relative);
-    if (!lacking && lacks_directory && mentions(errors, file_errors, COUNT_OF(file_errors)) &&
+    if (!lacking && lacks_directory && misses_relative_file(errors) &&
         sandbox_policy_can_share(job_env->sandbox.policy, job_env->spec->directory))
         lacking = alloc_string(job_env->spec->directory);
     return lacking;
