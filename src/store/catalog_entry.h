@@ -30,6 +30,7 @@ struct catalog_entry {
     bool synced;      /* by this process */
     bool fetched;
     bool withheld;
+    bool path_given; /* by store_keep(), so the file must stay where it is */
 };
 
 /* Both take the store's lock. The first may give NULL. */

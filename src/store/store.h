@@ -70,6 +70,9 @@ bool store_add(struct store *store, const char *path, enum store_method method, 
 /* As that with STORE_REFERENCE, for a file that the caller has hashed, so it is quick. */
 void store_refer(struct store *store, const struct blob *blob, const char *path);
 
+/* Blocks. The file at path is a new copy of a pinned blob, so a cache keeps no large one itself. */
+void store_defer_to(struct store *store, const struct blob *blob, const char *path);
+
 /* Both are quick. A blob can be pinned before it is present. */
 void store_pin(struct store *store, const struct blob *blob);
 void store_unpin(struct store *store, const struct blob *blob);

@@ -3,6 +3,7 @@
 #include "store/catalog_entry.h"
 
 #include "base/file.h"
+#include "store/export.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -315,5 +316,23 @@ char *store_keep(struct store *store, const Wire__Blob *wire)
     if (!blob_from_wire(&blob, wire))
         return NULL;
     catalog_withhold(store, &blob);
+    catalog_entry_lock_pinned(store, &blob)->path_given = true;
+    catalog_entry_unlock(store);
     return store_path(store, &blob);
+}
+
+/* Whoever has the file open still reads the right bytes, so its edition stays. */
+void store_defer_to(struct store *store, const struct blob *blob, const char *path)
+{
+    if (store->kind != STORE_CACHE || !export_is_large(blob->size))
+        return;
+    catalog_refer(store, blob, path);
+    char *whole = catalog_path(store, AREA_WHOLE, blob);
+    int fd = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
+    struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
+    if (!entry->path_given && !entry->task_path && unlink(whole) == 0)
+        catalog_entry_account(store, entry, AREA_WHOLE, false, 0);
+    catalog_entry_unlock(store);
+    file_close(&fd);
+    free(whole);
 }

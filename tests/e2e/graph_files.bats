@@ -182,15 +182,18 @@ count_words() {
     serve
     worker a --have big=1
     worker b --have small=1
-    worker c
+    worker c --have other=1
     muster submit --open
     task 1 --need big --output big 'head -c 6000000 /dev/urandom >big'
     task 1 --need small --output small 'head -c 2000000 /dev/urandom >small'
     eventually job_has 1 '.done == 2'
     task 1 --after 1,2 --input big --input small 'echo "$MUSTER_NODE"; cat big small | wc -c'
+    eventually job_has 1 '.done == 3'
+    task 1 --need other --after 1 --input big --output tiny 'head -c 100000 big >tiny'
+    task 1 --after 1,4 --input big --input tiny 'echo "$MUSTER_NODE"'
     muster close 1
     muster wait 1
-    same "$(muster output 1 3)" a 8000000
+    same "$(muster output 1 3; muster output 1 5)" a 8000000 c
     (($(node_field hub .bytes_sent) < 1000000))
 }
 

@@ -1,5 +1,6 @@
 #include "core/coordinator/flow/binding.h"
 
+#include "core/coordinator/flow/locality.h"
 #include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/validate.h"
@@ -7,13 +8,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Anything smaller comes from the coordinator sooner than a link to its maker would open. */
-enum { LEAST_MARKED_BYTES = 64 << 10 };
-
 static void mark(Wire__Blob *blob, const Wire__Result *result)
 {
     if (blob)
-        blob->origin = blob->size >= LEAST_MARKED_BYTES ? result->node : 0;
+        blob->origin = blob->size >= LOCALITY_LEAST_BYTES ? result->node : 0;
 }
 
 static void bind_value(Wire__Input *input, const Wire__Result *result)

@@ -2,7 +2,6 @@
 
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/flow/binding.h"
-#include "core/coordinator/flow/locality.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/result_commit.h"
 #include "wire/fingerprint.h"
@@ -26,6 +25,8 @@ void flow_queue_note_result(struct job *job, const Wire__Task *task, const Wire_
 {
     struct flow_queue *queue = &job->flow_queue;
     const struct map *followers = &job->dependencies.followers;
+    if (flow_of(task) && result->cause != WIRE__RESULT__CAUSE__REUSED)
+        locality_note_run(&queue->locality, task, result->node);
     if (!queue->has_readers || (task->count && !followers->count))
         return;
     struct range_reader range;
@@ -58,11 +59,21 @@ static Wire__Task *let_go(struct flow_queue *queue, Wire__Task *task)
     return task;
 }
 
-/* One whose inputs are on a worker goes first, since that worker has just freed a slot. */
 static void make_ready(struct job *job, Wire__Task *task)
 {
-    task->origin = locality_choose_origin(task);
-    (task->origin ? task_queue_put_back : task_queue_append)(job, task);
+    struct flow_queue *queue = &job->flow_queue;
+    if (locality_set_origin(&queue->locality, task))
+        hold(queue, &queue->fresh, task);
+    else
+        task_queue_append(job, task);
+}
+
+/* They go first, in their order, since the worker that made their inputs has just freed a slot. */
+static void place_fresh(struct job *job)
+{
+    struct flow_queue *queue = &job->flow_queue;
+    while (queue->fresh.count)
+        task_queue_put_back(job, let_go(queue, deque_pop_back(&queue->fresh)));
 }
 
 /* A cancelled task has to fail, and a job that is stopping takes no new results. */
@@ -171,6 +182,7 @@ void flow_queue_advance(struct job *job)
             result_commit_refuse(job->coordinator, job, task, WIRE__RESULT__CAUSE__OTHER,
                                  error.text);
     }
+    place_fresh(job);
     if (!job->dependencies.released.count)
         recent_results_trim(&queue->recent);
     if ((queue->unbound.count || count_checkable(job)) && !queue->asking &&
@@ -199,6 +211,7 @@ void flow_queue_hear(struct job *job, const Wire__ResultQuery *answer)
             make_ready(job, task);
         found += is_known;
     }
+    place_fresh(job);
 }
 
 size_t flow_queue_count(const struct flow_queue *queue)
@@ -213,7 +226,7 @@ bool flow_queue_meet_claim(struct job *job, uint64_t id)
     Wire__Task *task = map_get(&queue->held, id);
     if (task && !queue->asking && flow_of(task)->fingerprint.len) {
         deque_remove(&queue->unchecked, task);
-        make_ready(job, let_go(queue, task));
+        task_queue_put_back(job, let_go(queue, task));
     }
     return !task || !queue->asking;
 }
@@ -223,6 +236,8 @@ void flow_queue_free(struct flow_queue *queue)
     deque_free(&queue->waiting, proto_free);
     deque_free(&queue->unbound, proto_free);
     deque_free(&queue->unchecked, proto_free);
+    deque_free(&queue->fresh, NULL);
     map_free(&queue->held, NULL);
+    locality_free(&queue->locality);
     recent_results_free(&queue->recent);
 }

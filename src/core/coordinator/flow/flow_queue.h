@@ -7,6 +7,7 @@
  * ledger, in one query at a time for all the tasks that wait. */
 #pragma once
 
+#include "core/coordinator/flow/locality.h"
 #include "core/coordinator/flow/recent_results.h"
 #include "wire/write.pb-c.h"
 
@@ -19,11 +20,13 @@ struct flow_queue {
     struct deque waiting;   /* tasks that are not bound until the ready queue has room */
     struct deque unbound;   /* those that need results from the ledger */
     struct deque unchecked; /* those whose fingerprints it must look up */
-    struct map held;        /* the last two kinds, by id */
+    struct deque fresh;     /* within one call: ready tasks for the front of the ready queue */
+    struct map held;        /* the last three kinds, by id */
     size_t held_bytes;
     bool asking;
     bool has_readers; /* some task has named another's result, so recent ones are kept */
     struct recent_results recent;
+    struct locality locality;
 };
 
 /* A task has come into memory, though it may be blocked. */
