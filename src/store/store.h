@@ -84,7 +84,8 @@ bool store_has(struct store *store, const struct blob *blob);
 char *store_path(struct store *store, const struct blob *blob);
 /* As store_path(); NULL too if wire is NULL or malformed, and then store may be NULL. */
 char *store_locate(struct store *store, const Wire__Blob *wire);
-/* As store_locate(), for a pinned blob whose file no task may be given from now on. */
+/* As store_locate(), for a pinned blob whose file no task may be given from now on. It blocks, and
+ * is NULL too if a user's file that the blob refers to has changed. */
 char *store_keep(struct store *store, const Wire__Blob *wire);
 
 /* Blocks. Removes each blob, whole or partial, that is not wanted, unless it is pinned or becomes

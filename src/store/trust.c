@@ -310,6 +310,17 @@ void catalog_withhold(struct store *store, const struct blob *blob)
     catalog_entry_unlock(store);
 }
 
+/* A user's file is read only if it has changed since it was last hashed. */
+static bool is_still_at(struct store *store, const struct blob *blob, const char *path)
+{
+    struct blob found;
+    struct error unimportant;
+    if (!store_add(store, path, STORE_REFERENCE, &found, &unimportant))
+        return false;
+    store_unpin(store, &found);
+    return blob_equal(&found, blob);
+}
+
 char *store_keep(struct store *store, const Wire__Blob *wire)
 {
     struct blob blob;
@@ -318,7 +329,11 @@ char *store_keep(struct store *store, const Wire__Blob *wire)
     catalog_withhold(store, &blob);
     catalog_entry_lock_pinned(store, &blob)->path_given = true;
     catalog_entry_unlock(store);
-    return store_path(store, &blob);
+    char *path = store_path(store, &blob);
+    if (!path || catalog_holds(store, AREA_WHOLE, &blob) || is_still_at(store, &blob, path))
+        return path;
+    free(path);
+    return NULL;
 }
 
 /* Whoever has the file open still reads the right bytes, so its edition stays. */

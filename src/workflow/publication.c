@@ -181,7 +181,8 @@ static bool replace(const struct publication_output *output)
     return replaced;
 }
 
-static void note_files(struct directory_record *record, const struct publication_output *output)
+static void note_files(struct store *store, struct directory_record *record,
+                       const struct publication_output *output)
 {
     for (size_t i = 0; i < output->listing.count; i++) {
         const Wire__File *file = output->listing.files[i];
@@ -191,8 +192,10 @@ static void note_files(struct directory_record *record, const struct publication
         directory_record_sync_later(record, file->name);
         if (blob_from_wire(&blob, file->blob) && file_status_read(&status, file->name) &&
             status.version.inode == drafted->inode && status.version.size == drafted->size &&
-            status.version.modified_ns == drafted->modified_ns)
+            status.version.modified_ns == drafted->modified_ns) {
             directory_record_note_hash(record, file->name, &status.version, &blob);
+            store_defer_to(store, &blob, file->name);
+        }
     }
     char *parent = file_parent(output->name);
     directory_record_sync_later(record, parent);
@@ -247,7 +250,7 @@ bool publication_commit(struct publication *publication, struct task_plan *plan,
             continue;
         if (!put_in_place(publication, output, error))
             return false;
-        note_files(&plan->record, output);
+        note_files(publication->store, &plan->record, output);
         free(output->draft);
         output->draft = NULL;
     }

@@ -52,6 +52,29 @@ static void an_input_is_read_again_only_once_it_changes(void **state)
     store_close(store);
 }
 
+static void a_cache_defers_to_a_copy_only_while_that_is_right(void **state)
+{
+    (void)state;
+    enum { BYTES = 5 << 20 };
+    struct store *store = blobs_open("store", STORE_CACHE, 0);
+    const struct blob blob = blobs_add(store, 1, BYTES), kept = blobs_add(store, 2, BYTES);
+    const Wire__Blob wire = blob_to_wire(&blob), kept_wire = blob_to_wire(&kept);
+    char *given = store_keep(store, &kept_wire);
+    blobs_write("copy", 1, BYTES);
+    blobs_write("other", 2, BYTES);
+    store_defer_to(store, &blob, "copy");
+    store_defer_to(store, &kept, "other");
+    assert_int_equal(blobs_count_files("store/blobs"), 1);
+    blobs_expect(given, 2, BYTES);
+    free(given);
+    given = store_keep(store, &wire);
+    blobs_expect(given, 1, BYTES);
+    free(given);
+    blobs_write("copy", 3, BYTES);
+    assert_null(store_keep(store, &wire));
+    store_close(store);
+}
+
 static void bad_files_are_named(void **state)
 {
     (void)state;
@@ -187,6 +210,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WORKSPACE_TEST(each_method_gives_the_sha256),
         WORKSPACE_TEST(an_input_is_read_again_only_once_it_changes),
+        WORKSPACE_TEST(a_cache_defers_to_a_copy_only_while_that_is_right),
         WORKSPACE_TEST(bad_files_are_named),
         WORKSPACE_TEST(a_cache_evicts_the_oldest_unpinned),
         WORKSPACE_TEST(a_sweep_spares_what_is_wanted_or_in_use),
