@@ -87,7 +87,7 @@ struct audit_job {
     uint64_t tasks;
     uint64_t counts[3]; /* of its tasks, by ledger_task_state */
     uint64_t started;   /* tasks */
-    uint64_t lent;      /* tasks, ever */
+    uint64_t lent;      /* tasks that ever were, and are not done */
     uint64_t wrong;     /* accepted answers */
     bool ended;
     bool paused;

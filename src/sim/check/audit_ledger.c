@@ -164,6 +164,7 @@ static void set_state(struct user *user, struct sim_task *sim_task, enum ledger_
 {
     user->record.counts[sim_task->state]--;
     user->record.counts[state]++;
+    user->record.lent -= state == LEDGER_DONE && sim_task->first_lent_step;
     sim_task->state = state;
 }
 

@@ -59,9 +59,7 @@ static void count_held(struct sim *sim)
     }
     for (size_t i = 0; i < sim->users.count; i++) {
         const struct user *user = deque_at(&sim->users, i);
-        shares[user->owner].most_held +=
-            user->record.ended ? 0
-                               : MIN(user->record.lent - user->record.counts[LEDGER_DONE], slots);
+        shares[user->owner].most_held += user->record.ended ? 0 : MIN(user->record.lent, slots);
     }
 }
 

@@ -23,6 +23,8 @@ enum {
     MAX_RESTORES = 3,
     SEEDS_FOR_EACH_WITH_LOCKS = 4,
     SEEDS_FOR_EACH_WITH_OWNERS = 8,
+    CONTEST_JITTER_MS = 6,
+    CONTEST_MS = 30000, /* before the first fault */
     MAX_SEATS = 5,
     PLANE_NODES = 13,
     /* Enough for one slot to run everything, and for the longest quarantine to end. */
@@ -281,6 +283,8 @@ static void draw_pool(struct sim *sim)
     sim->hub->slots = rng_one_in(rng, 3) ? (uint32_t)rng_between(rng, 1, MAX_SLOTS) : 0;
     sim->has_classes = rng_one_in(rng, 3);
     sim->has_hogs = sim->has_owners && sim->has_classes && rng_one_in(rng, 2);
+    sim->is_contest = sim->has_owners && !sim->has_classes && !sim->one_run && rng_one_in(rng, 2);
+    sim->jitter_ms %= sim->is_contest ? CONTEST_JITTER_MS : NEVER;
     draw_resources(sim, sim->hub);
     computer_boot(sim->hub);
     const bool mesh = !sim->one_run && !rng_one_in(rng, 3);
@@ -293,7 +297,7 @@ static void draw_pool(struct sim *sim)
             draw_vias(sim, worker);
         sim_after(sim, rng_scale(rng, MAX_JOIN_MS), computer_boot, worker);
     }
-    struct computer *broken = rng_one_in(rng, 3) ? any_worker(sim) : NULL;
+    struct computer *broken = !sim->is_contest && rng_one_in(rng, 3) ? any_worker(sim) : NULL;
     if (broken)
         broken->failure_status = any_failure_status(sim);
 }
@@ -408,6 +412,8 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     const bool has_faults = !rng_one_in(&sim->rng, sim->has_owners ? 2 : 8);
     if ((!has_faults && rng_one_in(&sim->rng, 2)) || has_killer)
         workload_add_killer(sim);
+    if (sim->is_contest)
+        sim_run(sim, CONTEST_MS);
     if (has_faults)
         inject_faults(sim, max_gap_ms);
     heal(sim);

@@ -25,6 +25,7 @@ struct sim {
     bool is_steered;    /* see steerer.h */
     bool has_classes;   /* its nodes have cores and memory, and its jobs need them */
     bool has_owners;    /* its jobs belong to several people */
+    bool is_contest;    /* and are such that the audit can judge their shares */
     bool has_hogs;      /* its tasks use memory: see sim_memory.h */
     uint64_t ranges;    /* that workers have started or queued */
     struct rng rng;

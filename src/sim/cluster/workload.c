@@ -250,9 +250,26 @@ static struct user *draw_user(struct sim *sim)
     return user;
 }
 
+/* It has enough tasks to keep a pool busy, and needs nothing but slots. */
+static struct user *draw_contender(struct sim *sim)
+{
+    struct rng *rng = &sim->rng;
+    const bool short_tasks = rng_one_in(rng, 4);
+    const uint64_t runtime_ms = short_tasks ? SHORT_MS : rng_between(rng, 2000, MAX_RUNTIME_MS / 4);
+    struct user *user = user_add(sim, rng_between(rng, 20, short_tasks ? 200 : 60), runtime_ms);
+    user->spec.priority = (int32_t)rng_between(rng, 0, 2);
+    for (uint64_t i = 0; i < user->sim_task_count; i++)
+        user->sim_tasks[i].runtime_ms = rng_between(rng, 1, runtime_ms);
+    if (short_tasks && rng_one_in(rng, 2)) {
+        make_calls(rng, user);
+        user->range_size = RANGE_MAX_TASKS;
+    }
+    return user;
+}
+
 void workload_add(struct sim *sim, uint64_t within_ms)
 {
-    struct user *user = draw_user(sim);
+    struct user *user = sim->is_contest ? draw_contender(sim) : draw_user(sim);
     const uint32_t owner =
         sim->has_owners ? (uint32_t)rng_between(&sim->rng, 0, AUDIT_OWNERS - 1) : 0;
     for (struct user *stage = user; stage && sim->has_owners; stage = stage->next)
