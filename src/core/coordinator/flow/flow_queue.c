@@ -216,7 +216,7 @@ void flow_queue_hear(struct job *job, const Wire__ResultQuery *answer)
 
 size_t flow_queue_count(const struct flow_queue *queue)
 {
-    assert(queue->held.count == queue->unbound.count + queue->unchecked.count);
+    assert(queue->held.count == queue->unbound.count + queue->unchecked.count + queue->fresh.count);
     return queue->waiting.count + queue->held.count;
 }
 
