@@ -19,7 +19,7 @@ confining_pool() {
     confining_pool --share reference:ro --hide reference/private
     run -0 task "
         id -u; cat $PWD/reference/fa; echo kept >$shared/file; echo own >/tmp/own; cat /tmp/own
-        for place in /usr /etc / /dev $PWD/reference; do touch \$place/new 2>/dev/null && echo \$place; done
+        for place in /usr /etc / /dev $PWD $PWD/reference; do touch \$place/new 2>/dev/null && echo \$place; done
         cat $PWD/reference/private $PWD/w-home/secret $PWD/w-home/state/hosts/*/identity/* $MUSTER_HOME/pool/gate/* 2>/dev/null
         ls -d $TMPDIR/muster-* 2>/dev/null
         cat /proc/*/environ 2>/dev/null | grep -a hush
@@ -109,7 +109,7 @@ confining_pool() {
     run -1 task --return loot/secret "rmdir loot; ln -s $home loot"
     run -1 task --output loot "ln -s $home/secret {out}"
     run -1 task --return secret 'mine=$PWD; cd ..; mv $mine moved; ln -s '"$home"' $mine'
-    task --wd "$home/made" true
+    run -1 task --wd "$home/made" true
     [[ ! -e loot/secret && ! -f loot && ! -e secret && ! -e $home/made && -e $home/secret ]]
     same "$(task --bf a --setup 'mkdir env; echo made >env/file; export X=set' 'cat a env/file; echo $X')" \
         in made set

@@ -87,3 +87,17 @@ task_of() {
     same "${lines[1]}" "${lines[0]}"
     [[ $bobs != "${lines[0]}" ]]
 }
+
+@test "a user's workflow runs in sandboxes that do not show its directory" {
+    serve
+    log_in ann
+    lender w
+    echo hello >in
+    cat >job.yaml <<'END'
+stages:
+  - {name: upper, run: tr a-z A-Z <in >out/upper; touch scratch, inputs: [in], outputs: [out/upper]}
+  - {name: twice, run: cat out/upper out/upper >twice, inputs: [out/upper], outputs: [twice]}
+END
+    at ann job job.yaml --pool
+    same "$(<twice)" HELLO HELLO
+}

@@ -2,7 +2,9 @@
 
 #include "base/deque.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "host/sandbox/sandbox_init.h"
+#include "host/sandbox/sandbox_policy.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -37,32 +39,59 @@ static void add_mount(const Wire__Mount *mount, struct words *argv)
             mount->path);
 }
 
+static bool has_mount(const struct deque *mounts, const char *path)
+{
+    for (size_t i = 0; i < mounts->count; i++)
+        if (strcmp(((const Wire__Mount *)deque_at(mounts, i))->path, path) == 0)
+            return true;
+    return false;
+}
+
+/* The directories that lead to a mount in /tmp are no part of the task's own, which is emptied. */
+static void cover_ways_in_tmp(struct deque *mounts)
+{
+    static const char tmp[] = SANDBOX_TMP "/";
+    for (size_t i = 0; i < mounts->count; i++) {
+        const char *path = ((const Wire__Mount *)deque_at(mounts, i))->path;
+        if (!text_begins(path, tmp))
+            continue;
+        char *top = alloc_bytes(path, strlen(tmp) + strcspn(path + strlen(tmp), "/"));
+        if (!has_mount(mounts, top))
+            sandbox_policy_add_mount(mounts, WIRE__MOUNT__KIND__HIDDEN_DIRECTORY, top, NULL);
+        free(top);
+    }
+}
+
+static void list_mounts(const struct sandbox_command *command, struct deque *mounts)
+{
+    for (size_t i = 0; i < command->spec->n_mounts; i++)
+        deque_push_back(mounts, proto_copy(command->spec->mounts[i]));
+    char *parent = command->staging ? file_parent(command->staging) : NULL;
+    if (parent)
+        sandbox_policy_add_mount(mounts, WIRE__MOUNT__KIND__WRITE, parent, command->staging);
+    free(parent);
+    cover_ways_in_tmp(mounts);
+    deque_sort(mounts, compare_mounts);
+}
+
 static void add_mounts(const struct sandbox_command *command, struct words *argv)
 {
-    const Wire__Sandbox *spec = command->spec;
     static const char home[] = SANDBOX_HOME, directory[] = SANDBOX_DIRECTORY;
     ADD(argv, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm");
     ADD(argv, "--bind", command->tmp, SANDBOX_TMP, "--bind", command->home, home);
     ADD(argv, command->directory_is_writable ? "--bind" : "--ro-bind", command->directory,
         directory);
     struct deque mounts = {0};
-    for (size_t i = 0; i < spec->n_mounts; i++)
-        deque_push_back(&mounts, spec->mounts[i]);
-    Wire__Mount staging = WIRE__MOUNT__INIT;
-    staging.kind = WIRE__MOUNT__KIND__WRITE;
-    staging.source = proto_borrow(command->staging);
-    staging.path = command->staging ? file_parent(command->staging) : NULL;
-    if (staging.path)
-        deque_push_back(&mounts, &staging);
-    deque_sort(&mounts, compare_mounts);
+    list_mounts(command, &mounts);
     for (size_t i = 0; i < mounts.count; i++)
         add_mount(deque_at(&mounts, i), argv);
-    deque_free(&mounts, NULL);
-    free(staging.path);
     /* What a task wrote in these would take memory, and be lost without an error. */
-    for (size_t i = 0; i < spec->n_mounts; i++)
-        if (spec->mounts[i]->kind == WIRE__MOUNT__KIND__HIDDEN_DIRECTORY)
-            ADD(argv, "--remount-ro", spec->mounts[i]->path);
+    for (size_t i = 0; i < mounts.count; i++) {
+        const Wire__Mount *mount = deque_at(&mounts, i);
+        if (mount->kind == WIRE__MOUNT__KIND__HIDDEN_DIRECTORY)
+            ADD(argv, "--remount-ro", mount->path);
+    }
+    deque_free(&mounts, proto_free);
     ADD(argv, "--remount-ro", "/dev", "--remount-ro", "/");
 }
 
