@@ -101,3 +101,28 @@ END
     at ann job job.yaml --pool
     same "$(<twice)" HELLO HELLO
 }
+
+@test "a coordinator that cannot confine runs no user's --compare" {
+    mkdir bin
+    printf '#!/bin/sh\necho "bwrap: no user namespaces" >&2; exit 1\n' >bin/bwrap
+    chmod +x bin/bwrap
+    PATH=$PWD/bin:$PATH serve --no-sandbox
+    log_in ann
+    worker a --no-sandbox
+    worker b --no-sandbox
+    run -1 at ann run --pool --agree 2 --compare "touch $PWD/ran" 'echo $MUSTER_NODE' ::: 1
+    mentions "$output" 'cannot make a sandbox: bwrap: no user namespaces'
+    [[ ! -e ran ]]
+}
+
+@test "Slurm's workers get the coordinator's options, and hide its home" {
+    mkdir bin 'a share'
+    printf '#!/bin/sh\nfor script; do :; done\ncp "$script" "%s/new" && mv "%s/new" "%s/script"\necho 1\n' \
+        "$PWD" "$PWD" "$PWD" >bin/sbatch
+    printf '#!/bin/sh\n' | tee bin/squeue >bin/scancel
+    chmod +x bin/*
+    PATH=$PWD/bin:$PATH serve --slurm 1 --share 'a share:ro' --share-network
+    muster submit true ::: 1
+    eventually test -e script
+    mentions "$(<script)" " join .*--share='$PWD/a share:ro' --share-network --hide=$MUSTER_HOME\$"
+}
