@@ -38,6 +38,7 @@ endforeach()
 add_subdirectory(src)
 add_subdirectory(examples)
 add_subdirectory(packaging)
+add_subdirectory(python)
 
 enable_testing()
 add_subdirectory(tests)

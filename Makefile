@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test sanitize bench lint install deb static clean
+.PHONY: all demo test sanitize bench lint install deb static wheel clean
 .NOTPARALLEL:
 
 all:
@@ -44,6 +44,11 @@ static:
 	@scripts/packages install build
 	@scripts/build build
 	@ls build/bin/muster-static
+
+wheel:
+	@scripts/packages install build
+	@scripts/build build
+	@python3 python/build_wheel.py build build/dist
 
 clean:
 	rm -rf build build-sanitize

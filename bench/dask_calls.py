@@ -2,6 +2,7 @@
 
 It has two worker processes of one thread each. Their start is not timed.
 """
+
 import sys
 import time
 
@@ -13,9 +14,12 @@ def nothing(_: int) -> None:
 
 
 def main(count: int) -> None:
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         client.gather(client.map(nothing, range(-100, 0)))
         start_ns = time.monotonic_ns()
         client.gather(client.map(nothing, range(count)))

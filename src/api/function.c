@@ -198,17 +198,22 @@ static struct reply call(struct offer *offer, char **text)
 static int watch_pipes(const struct offer *offer)
 {
     const int readable = epoll_create1(EPOLL_CLOEXEC);
-    for (size_t i = 0; readable >= 0 && i < 2; i++) {
+    int ends[2] = {-1, -1};
+    bool watched = readable >= 0;
+    for (size_t i = 0; watched && i < 2; i++) {
         char path[32];
         snprintf(path, sizeof path, "/proc/self/fd/%d", offer->pipes[i]);
-        const int end = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        if (epoll_ctl(readable, EPOLL_CTL_ADD, end, &(struct epoll_event){.events = EPOLLIN}) !=
-            0) {
-            close(readable);
-            return -1;
-        }
+        ends[i] = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        watched = epoll_ctl(readable, EPOLL_CTL_ADD, ends[i],
+                            &(struct epoll_event){.events = EPOLLIN}) == 0;
     }
-    return readable;
+    if (watched)
+        return readable;
+    const int opened[] = {readable, ends[0], ends[1]};
+    for (size_t i = 0; i < 3; i++)
+        if (opened[i] >= 0)
+            close(opened[i]);
+    return -1;
 }
 
 /* Notes how call number started ended. False unless the next may start. */

@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include "base/text.h"
+#include "client/executor/executor.h"
 #include "client/output/reorder_buffer.h"
 #include "host/clock.h"
 #include "store/pins.h"
@@ -178,6 +179,37 @@ void client_receive_again(struct client *client, const Wire__Piece *piece)
     move_on(client);
 }
 
+static void on_asked(void *context, Wire__Steer *steer)
+{
+    const struct client *client = context;
+    steer->job = client->options.submit.job;
+    post(client, MESSAGE(STEER, steer, steer));
+}
+
+/* Only with a name can the next run have the results of the tasks that have begun. */
+static void on_died(void *context)
+{
+    struct client *client = context;
+    if (!client->options.submit.spec->name[0])
+        client_fail(client, NULL);
+    else if (client->options.abandoned)
+        client->options.abandoned(client->options.context);
+    else
+        client_steer(client, WIRE__STEER__ACTION__STOP_SOON);
+}
+
+/* Once the coordinator has the job. */
+static void listen_to_executor(struct client *client)
+{
+    struct executor *executor = client->options.presenter->executor;
+    if (!executor)
+        return;
+    executor->context = client;
+    executor->asked = on_asked;
+    executor->died = on_died;
+    executor_listen(executor, client->options.loop);
+}
+
 void client_receive(struct client *client, const Wire__Message *message)
 {
     struct client_outcome *outcome = &client->outcome;
@@ -185,6 +217,10 @@ void client_receive(struct client *client, const Wire__Message *message)
         take_piece(client, message->piece);
     } else if (message->body_case == WIRE__MESSAGE__BODY_STORED) {
         feeder_stored(client->feeder, message->stored->last_task);
+        listen_to_executor(client);
+    } else if (message->body_case == WIRE__MESSAGE__BODY_STEERED) {
+        if (client->options.presenter->executor)
+            executor_answer(client->options.presenter->executor, message);
     } else if (message->body_case == WIRE__MESSAGE__BODY_ENDED) {
         outcome->ended = true;
         outcome->cause = message->ended->cause;
@@ -232,6 +268,8 @@ bool client_start(struct client *client, struct error *error)
         !feeder_start(client->feeder, client->options.loop, error))
         return false;
     post(client, MESSAGE(SUBMIT, submit, &client->options.submit));
+    if (client->options.beside_coordinator)
+        listen_to_executor(client);
     return true;
 }
 
@@ -253,6 +291,8 @@ const struct client_outcome *client_outcome(const struct client *client)
 bool client_stop(struct client *client)
 {
     const bool printer_ended = printer_stop(client->printer);
+    if (client->options.presenter->executor)
+        executor_stop(client->options.presenter->executor);
     return feeder_stop(client->feeder) && printer_ended;
 }
 

@@ -28,6 +28,8 @@ struct client_options {
     void (*sealed)(void *context);
     /* The job has ended, and its output is out. */
     void (*finished)(void *context);
+    /* A named executor has died, and its job is to go on in the pool. NULL in a local run. */
+    void (*abandoned)(void *context);
 };
 
 struct client_outcome {

@@ -14,8 +14,9 @@
 char *home_path(enum home_area area, const char *name, struct error *error)
 {
     static const char *const areas[] = {
-        [HOME_POOL] = "pool",   [HOME_USER] = "user",     [HOME_HOST] = "hosts/", [HOME_UP] = "up",
-        [HOME_STEPS] = "steps", [HOME_DRIVES] = "drives", [HOME_SPOOLS] = "tmp"};
+        [HOME_POOL] = "pool",  [HOME_USER] = "user",   [HOME_HOST] = "hosts/",
+        [HOME_UP] = "up",      [HOME_STEPS] = "steps", [HOME_DRIVES] = "drives",
+        [HOME_SPOOLS] = "tmp", [HOME_KEPT] = "kept"};
     char *home = home_directory();
     if (!home) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");

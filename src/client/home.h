@@ -5,6 +5,7 @@
  *     builds/HASH/     programs that arrived over SSH
  *     programs/HOST/   what --source has built; see node/worker/build_cache.h
  *     drives/          the results of `muster drive`; see cli/drive/drive.h
+ *     kept/NAME/       the results of named executors; see client/executor/kept_results.h
  *     steps/           where srun's ranks meet; see launch/rendezvous.h
  *     tmp/             nodes' temporary files, where $TMPDIR does not let programs run
  *     up/              the hosts that `muster up` has started
@@ -24,7 +25,16 @@
 
 #define HOME_LOCAL_SOCKET "hatch"
 
-enum home_area { HOME_POOL, HOME_USER, HOME_HOST, HOME_UP, HOME_DRIVES, HOME_STEPS, HOME_SPOOLS };
+enum home_area {
+    HOME_POOL,
+    HOME_USER,
+    HOME_HOST,
+    HOME_UP,
+    HOME_DRIVES,
+    HOME_STEPS,
+    HOME_SPOOLS,
+    HOME_KEPT
+};
 
 /* name is "" for the area itself. Nothing is created. */
 char *home_path(enum home_area area, const char *name, struct error *error);

@@ -24,6 +24,7 @@ static bool is_for_client(const Wire__Message *message)
 {
     return message->body_case == WIRE__MESSAGE__BODY_PIECE ||
            message->body_case == WIRE__MESSAGE__BODY_STORED ||
+           message->body_case == WIRE__MESSAGE__BODY_STEERED ||
            message->body_case == WIRE__MESSAGE__BODY_ENDED;
 }
 

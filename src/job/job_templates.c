@@ -107,7 +107,12 @@ bool job_templates_write_words(const struct job_templates *templates,
 {
     for (size_t i = 0; values->own && i < values->own->n_command; i++)
         buffer_add(words, values->own->command[i], strlen(values->own->command[i]) + 1);
-    return has_own_command(values) || template_expand_words(templates->command, values, words);
+    if (!has_own_command(values) && !template_expand_words(templates->command, values, words))
+        return false;
+    struct args rest = values->args;
+    for (const char *data; templates->spec->executor && (data = args_next_data(&rest));)
+        buffer_add(words, data, (size_t)(rest.data - data));
+    return true;
 }
 
 void job_templates_show(const struct job_templates *templates, const struct template_values *values,

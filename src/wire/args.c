@@ -9,7 +9,7 @@ void args_add(struct buffer *args, const char *value, size_t size, bool starts_r
     buffer_add_byte(args, '\0');
 }
 
-const char *args_next_value(struct args *rest)
+static const char *take(struct args *rest)
 {
     if (rest->size < 2)
         return NULL;
@@ -20,6 +20,18 @@ const char *args_next_value(struct args *rest)
     rest->size -= (size_t)(end + 1 - rest->data);
     rest->data = end + 1;
     return value;
+}
+
+const char *args_next_value(struct args *rest)
+{
+    return rest->size && rest->data[0] != 'd' ? take(rest) : NULL;
+}
+
+const char *args_next_data(struct args *rest)
+{
+    while (args_next_value(rest)) {
+    }
+    return take(rest);
 }
 
 bool args_next_record(struct args *rest, struct args *record)

@@ -96,7 +96,8 @@ struct fingerprint fingerprint_of(const Wire__Job *job, const Wire__Task *task)
     const Wire__Flow *flow = task->spec->flow;
     struct buffer text = {0};
     add_word(&text, "muster task 1");
-    add_job(&text, job);
+    if (!job->executor || !flow->recipe.len)
+        add_job(&text, job);
     add_bytes(&text, flow->recipe);
     if (!flow->recipe.len)
         add_command(&text, job, task);

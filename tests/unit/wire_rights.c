@@ -37,13 +37,29 @@ static const struct row requests[] = {
 };
 
 static const struct row orders[] = {
-    {"CANCEL", "oa"},        {"CANCEL_TASKS", "oa"}, {"STOP_SOON", "oa"},
-    {"DRAIN", "oa"},         {"PAUSE", "oa"},        {"RESUME", "oa"},
-    {"RETRY", "oa"},         {"REMOVE", "oa"},       {"SET", "oa"},
-    {"CLOSE", "oa"},         {"SIGNAL", "oa"},       {"REOPEN", "oa"},
-    {"REOPEN_FAILED", "oa"}, {"REJOIN", "oa"},       {"PRINTED", "oa"},
-    {"DRAIN_NODE", "a"},     {"UNDRAIN_NODE", "a"},  {"DISMISS_NODE", "a"},
-    {"CLOSE_ROLL", ""},      {"CLIENT_GONE", ""},    {0},
+    {"CANCEL", "oa"},
+    {"CANCEL_TASKS", "oa"},
+    {"STOP_SOON", "oa"},
+    {"DRAIN", "oa"},
+    {"PAUSE", "oa"},
+    {"RESUME", "oa"},
+    {"RETRY", "oa"},
+    {"REMOVE", "oa"},
+    {"SET", "oa"},
+    {"CLOSE", "oa"},
+    {"SIGNAL", "oa"},
+    {"REOPEN", "oa"},
+    {"REOPEN_FAILED", "oa"},
+    {"REJOIN", "oa"},
+    {"PRINTED", "oa"},
+    {"DRAIN_NODE", "a"},
+    {"UNDRAIN_NODE", "a"},
+    {"DISMISS_NODE", "a"},
+    {"CLOSE_ROLL", ""},
+    {"CLIENT_GONE", ""},
+    {"WITHDRAW", "oa"},
+    {"INQUIRE", "oa"},
+    {0},
 };
 
 static const char *who_may(const Wire__Message *message)

@@ -39,6 +39,7 @@ struct pool_run {
     struct map failed;  /* the tasks whose failure the client has had */
     uint64_t unwritten; /* outcomes that the client has, and whose output is not yet out */
     bool finished;
+    bool abandoned; /* it ends once the pool has what was offered, and the job goes on */
     struct client *client;
     uv_timer_t ticker;
     uint64_t give_up_ms; /* after a cancel; else 0 */
@@ -85,8 +86,9 @@ static void report_printed(struct pool_run *pool_run)
 
 static void stop_if_finished(struct pool_run *pool_run)
 {
-    if (pool_run->finished &&
-        (!pool_run->submission.sender.unanswered_steers || !pool_run->session.link))
+    const struct job_sender *sender = &pool_run->submission.sender;
+    if ((pool_run->finished && (!sender->unanswered_steers || !pool_run->session.link)) ||
+        (pool_run->abandoned && (!sender->offers.count || !pool_run->session.link)))
         uv_stop(&pool_run->session.loop);
 }
 
@@ -98,10 +100,23 @@ static void limit_wait_for_cancel(struct pool_run *pool_run)
         pool_run->give_up_ms += spec->kill_steps[i]->wait_ms;
 }
 
+static void on_abandoned(void *context)
+{
+    struct pool_run *pool_run = context;
+    pool_run->abandoned = true;
+    stop_if_finished(pool_run);
+}
+
 static void on_post(void *context, Wire__Message *message)
 {
     struct pool_run *pool_run = context;
     pool_run->unwritten -= message->body_case == WIRE__MESSAGE__BODY_DELIVERED;
+    /* A question is not repeated after a lost link, since its program does not wait that long. */
+    if (message->body_case == WIRE__MESSAGE__BODY_STEER && message->steer->question) {
+        message->steer->job = pool_run->submission.sender.job;
+        session_send(&pool_run->session, message);
+        return;
+    }
     if (message->body_case == WIRE__MESSAGE__BODY_STEER) {
         /* Nobody would learn the number of a job that was submitted only in part. */
         if (detaches(pool_run))
@@ -215,6 +230,7 @@ static void follow_if_asked(struct pool_run *pool_run)
                           pool_run,
                           on_printed,
                           .whole_lines = pool_run->plan->options->follows == OPTIONS_FOLLOWS_LINES,
+                          .errors_only = pool_run->plan->submit.spec->executor,
                           .is_new_job = !pool_run->resume.job,
                           .input = has_input ? &pool_run->live_input : NULL,
                           .failed = on_input_failed};
@@ -258,7 +274,9 @@ static void on_received(void *context, Wire__Message *message)
 {
     struct pool_run *pool_run = context;
     struct error error;
-    if (note_number(pool_run, message, &error))
+    if (message->body_case == WIRE__MESSAGE__BODY_STEERED && message->steered->question)
+        client_receive(pool_run->client, message);
+    else if (note_number(pool_run, message, &error))
         submission_receive(&pool_run->submission, message);
     else
         session_fail(&pool_run->session, error.text);
@@ -383,7 +401,8 @@ static bool start(struct pool_run *pool_run, struct error *error)
                                             .send = on_post,
                                             .hold = on_hold,
                                             .sealed = on_sealed,
-                                            .finished = on_finished});
+                                            .finished = on_finished,
+                                            .abandoned = on_abandoned});
     uv_timer_init(&session->loop, &pool_run->ticker);
     pool_run->ticker.data = pool_run;
     uv_timer_start(&pool_run->ticker, on_tick, PROGRESS_DISPLAY_TICK_MS, PROGRESS_DISPLAY_TICK_MS);
@@ -437,7 +456,7 @@ static int conclude(struct pool_run *pool_run)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         return ending.status;
     }
-    if (pool_run->give_up_ms)
+    if (pool_run->give_up_ms || pool_run->abandoned)
         return CONSOLE_FAILED;
     if (detaches(pool_run))
         return conclude_submission(pool_run);

@@ -1,5 +1,6 @@
 #include "client/input/task_frames.h"
 
+#include "client/executor/kept_results.h"
 #include "wire/proto.h"
 
 #include <errno.h>
@@ -52,7 +53,9 @@ enum feed_status task_frames_next(struct task_frames *frames, const Wire__Task *
             return FEED_FAILED;
     }
     *task = frames->offer->tasks[frames->next_task++];
-    return FEED_MORE;
+    return !frames->kept || kept_results_apply(frames->kept, ++frames->count, (*task)->spec, error)
+               ? FEED_MORE
+               : FEED_FAILED;
 }
 
 void task_frames_free(struct task_frames *frames)

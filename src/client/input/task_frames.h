@@ -9,6 +9,8 @@
 /* Zeroed but for fd, it is ready. */
 struct task_frames {
     int fd;
+    struct kept_results *kept; /* or NULL; it is applied to each task */
+    uint64_t count;
     struct buffer bytes;
     size_t taken_bytes;
     struct arena arena;

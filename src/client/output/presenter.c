@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "client/executor/executor.h"
 #include "client/output/dissent.h"
 #include "client/output/drive_results.h"
 #include "client/output/result_stream.h"
@@ -184,6 +185,8 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
 
 bool presenter_flush(struct presenter *presenter, struct error *error)
 {
+    if (presenter->executor)
+        return executor_flush(presenter->executor, error);
     if (!presenter->unsent.size ||
         result_stream_flush(presenter->result_fd, &presenter->unsent, error))
         return true;
@@ -326,6 +329,8 @@ static bool adds_nothing(const struct presenter *presenter)
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
                      struct error *error)
 {
+    if (presenter->executor)
+        return executor_write(presenter->executor, presenter->store, piece, error);
     const Wire__Result *result = piece->result;
     /* With one stream and no tags, a range's output is as it should be written. */
     if (!piece->task->count ||

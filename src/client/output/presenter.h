@@ -24,6 +24,7 @@ struct presenter {
     struct buffer unsent;                  /* results for that, until presenter_flush() */
     struct once_filter *once_filter;       /* of a job with one task; or NULL */
     const struct graph_hooks *graph_hooks; /* if set, it takes every piece */
+    struct executor *executor;             /* if set, it takes each piece as it is */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
     bool shell_quote; /* commands are shown as one quoted word */

@@ -118,7 +118,7 @@ static void *work(void *context)
         write_item(printer, item);
         deque_push_back(&printer->unflushed, item);
         pthread_mutex_lock(&thread->lock);
-        if (!printer->presenter->unsent.size || !printer->waiting.count ||
+        if (!printer->presenter->result_fd || !printer->waiting.count ||
             printer->unflushed.count >= FLUSH_ITEMS)
             finish_items(printer);
     }

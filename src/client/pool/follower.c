@@ -82,7 +82,8 @@ static void take_excerpt(struct follower *follower, const Wire__Excerpt *excerpt
     offsets->in_ends = excerpt->in_ends;
     offsets->out_offset += excerpt->out.len;
     offsets->err_offset += excerpt->err.len;
-    pass_on(follower, place, 0, excerpt->out);
+    if (!follower->errors_only)
+        pass_on(follower, place, 0, excerpt->out);
     pass_on(follower, place, 1, excerpt->err);
 }
 
@@ -167,7 +168,8 @@ void follower_end(struct follower *follower, uint64_t seq, const Wire__Result *r
         map_put(&follower->ended, seq, follower);
     struct place *place = map_take(&follower->places, seq);
     if (place && place->offsets.start_unix_us == result->start_unix_us && !result->count) {
-        rest->result.streamed_out_bytes = place->offsets.out_offset - place->unended[0].size;
+        rest->result.streamed_out_bytes =
+            follower->errors_only ? 0 : place->offsets.out_offset - place->unended[0].size;
         rest->result.streamed_err_bytes = place->offsets.err_offset - place->unended[1].size;
         rest->result.out = skip(result->out, &rest->result.streamed_out_bytes, &rest->outputs[0]);
         rest->result.err = skip(result->err, &rest->result.streamed_err_bytes, &rest->outputs[1]);

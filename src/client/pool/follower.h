@@ -16,6 +16,7 @@ struct follower {
     /* Called from the loop, with one stream's bytes. It may hold the follower, but not stop it. */
     void (*printed)(void *context, const Wire__Task *task, const Wire__Chunk *chunk);
     bool whole_lines;
+    bool errors_only;         /* standard output is left to the result */
     bool is_new_job;          /* so it has printed nothing yet */
     struct live_input *input; /* which goes to the one task that it follows; or NULL */
     void (*failed)(void *context, const char *why); /* to read that */

@@ -237,6 +237,11 @@ bool dependencies_hold_any(const struct job *job)
     return job->dependencies.blocked || flow_queue_count(&job->flow_queue);
 }
 
+bool dependencies_has_ended(const struct job *job, uint64_t task)
+{
+    return task <= job->queue.last_loaded && !is_pending(state_of(&job->dependencies, task));
+}
+
 uint64_t dependencies_find_key(const struct dependencies *dependencies, uint64_t key)
 {
     const uint64_t *task = map_get(&dependencies->keys, key);

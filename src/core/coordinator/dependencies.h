@@ -45,6 +45,8 @@ void dependencies_retry(struct job *job, const Wire__Loaded *loaded);
 bool dependencies_are_full(const struct job *job);
 bool dependencies_hold_any(const struct job *job);
 
+bool dependencies_has_ended(const struct job *job, uint64_t task);
+
 /* 0 if no task has come with that key. */
 uint64_t dependencies_find_key(const struct dependencies *dependencies, uint64_t key);
 void dependencies_add_key(struct dependencies *dependencies, uint64_t key, uint64_t task);

@@ -280,6 +280,8 @@ void job_free(void *pointer)
     probation_free(&job->probation);
     unstored_free(&job->unstored);
     spans_free(&job->steering.cancelled);
+    spans_free(&job->steering.recalled);
+    takeover_free(&job->takeover);
     predecessors_free(&job->predecessors);
     map_free(&job->job_workers, job_worker_free);
     free(job->trouble);

@@ -22,6 +22,7 @@
 #include "core/coordinator/steer/halt.h"
 #include "core/coordinator/steer/predecessors.h"
 #include "core/coordinator/steer/steering.h"
+#include "core/coordinator/steer/takeover.h"
 #include "core/coordinator/submitter.h"
 #include "core/coordinator/task_queue.h"
 #include "core/coordinator/unstored.h"
@@ -73,6 +74,7 @@ struct job {
     struct prefetch prefetch;
     struct halt halt;
     struct steering steering;
+    struct takeover takeover;
     struct predecessors predecessors;
 };
 

@@ -14,6 +14,7 @@
 struct task_stream {
     int pipe; /* the reading end, or -1 */
     struct capture capture;
+    uint64_t shown_bytes; /* of which chunks have brought copies */
     uint64_t streamed_bytes;
     struct buffer end; /* the last RESULT_END_BYTES that have been noted */
 };

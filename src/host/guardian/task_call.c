@@ -148,5 +148,10 @@ void task_call_end_process(struct task_attempt *attempt)
         if (!result_failed(&attempt->result))
             attempt->result.exit_code = RESULT_NOT_RUN;
     }
+    if (attempt->order->call->must_return && !attempt->returned && !attempt->killed &&
+        !result_failed(&attempt->result)) {
+        error_format(&attempt->trouble, "its process exited with status 0 before it had returned");
+        attempt->result.exit_code = 1;
+    }
     function_process_free(attempt->function_process);
 }

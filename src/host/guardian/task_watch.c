@@ -87,6 +87,27 @@ static void send_lines(struct task_attempt *attempt, struct task_stream *stream)
     capture_release(&stream->capture);
 }
 
+/* Unlike streamed lines, these stay in the result. */
+static void show_errors(struct task_attempt *attempt)
+{
+    struct task_stream *stream = &attempt->streams[1];
+    while (stream->shown_bytes < stream->capture.size) {
+        Wire__Output output = WIRE__OUTPUT__INIT;
+        output.data = capture_read(&stream->capture, stream->shown_bytes, STREAM_READ_BYTES);
+        output.size = output.data.len;
+        Wire__Chunk chunk = WIRE__CHUNK__INIT;
+        chunk.first = !stream->shown_bytes;
+        chunk.err = &output;
+        Wire__Report report = WIRE__REPORT__INIT;
+        report.chunk = &chunk;
+        if (output.size)
+            guardian_process_report(attempt->guardian, attempt->task,
+                                    &attempt->task_thread->reports, &report);
+        free(output.data.data);
+        stream->shown_bytes = output.size ? stream->shown_bytes + output.size : UINT64_MAX;
+    }
+}
+
 static size_t whole_lines(const char *bytes, size_t size)
 {
     while (size > 0 && bytes[size - 1] != '\n' && bytes[size - 1] != '\r')
@@ -157,6 +178,8 @@ static void pump(struct task_attempt *attempt, struct pollfd *polled, uint64_t d
         task_run_announce(attempt);
     else if (must_announce(attempt))
         deadline_ms = MIN(deadline_ms, announce_ms);
+    if (attempt->announced && attempt->order->call && attempt->order->call->shows_errors)
+        show_errors(attempt);
     if (now_ms >= reports->due_ms)
         guardian_process_send_reports(attempt->guardian, reports);
     if (reports->frames.size)

@@ -246,6 +246,8 @@ static bool write_calls(struct spawn_request *request, const struct job_env *job
     request->call.gpus = start->gpus;
     request->call.seq = range->task.seq;
     request->call.attempt = range->task.attempt;
+    request->call.must_return = job->spec->executor;
+    request->call.shows_errors = job->spec->executor && job->spec->keeps_results;
     request->wire.call = &request->call;
     struct buffer words = {0};
     const bool written = write_first_call(request, job, &words, error);

@@ -34,6 +34,7 @@ struct options_drive {
     const struct graph_hooks *graph_hooks;
     int task_fd;   /* of a graph that is not open: see client/input/task_frames.h */
     int result_fd; /* if not 0, results go there as frames: see client/output/result_stream.h */
+    struct executor *executor; /* or NULL: see client/executor/executor.h */
 };
 
 /* Strings are NULL when their option was not given. */

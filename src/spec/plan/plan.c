@@ -2,6 +2,7 @@
 #include "spec/plan/plan.h"
 
 #include "base/console.h"
+#include "client/executor/executor.h"
 #include "client/home.h"
 #include "client/output/results_table.h"
 #include "host/clock.h"
@@ -117,6 +118,7 @@ static bool open_input(struct plan *plan, struct error *error)
     if (!options->job.graph)
         return plan_open_list(plan, error);
     source->frames.fd = options->drive.task_fd;
+    source->frames.kept = options->drive.executor ? options->drive.executor->kept : NULL;
     source->graph_hooks = plan->presenter.graph_hooks = options->drive.graph_hooks;
     source->only_node = options->pool || plan->has_hosts ? NULL : plan->capacity;
     return true;
@@ -146,7 +148,8 @@ static bool compile(struct plan *plan, struct error *error)
     }
     spec->needs_slot = job_templates_need_slot(&plan->job_templates) || options->trace ||
                        (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
-    if (!options->pool && (spec->name[0] || options->after.count || options->after_any.count))
+    if (!options->pool &&
+        ((spec->name[0] && !spec->executor) || options->after.count || options->after_any.count))
         return fail(
             error,
             "--name, --after and --after-any are for a pool's job, from `submit` or `run --pool`");
@@ -181,6 +184,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
         return true;
     presenter->drive_results = options->drive.drive_results;
     presenter->result_fd = options->drive.result_fd;
+    presenter->executor = options->drive.executor;
     presenter->in_place = options->blocks.in_place;
     presenter->trace = options->trace && (plan->has_hosts || options->pool);
     presenter->files = options->files ? plan->tmpdir : NULL;

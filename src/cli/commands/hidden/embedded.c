@@ -1,8 +1,12 @@
 /* muster embedded run|submit|graph [OPTION]... COMMAND: the child process of <muster/job.h>, as
- * api/job_child.h describes it. It is `run` or `submit`, with frames in place of text. */
+ * api/job_child.h describes it. It is `run` or `submit`, with frames in place of text.
+ *
+ * muster embedded executor FD DIRECTORY [OPTION]... COMMAND is the Python package's. The descriptor
+ * and the directory are those of client/executor/executor.h. */
 #include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "client/executor/executor.h"
 #include "spec/options/options.h"
 #include "wire/args.h"
 #include "wire/message.h"
@@ -123,8 +127,45 @@ static bool check_options(const struct options *options, struct error *error)
            fail(error, "with these options, muster would print something other than results");
 }
 
+static bool prepare_executor(struct executor *executor, struct options *options,
+                             struct error *error)
+{
+    if (!check_options(options, error) || !take_streams(&options->drive, error))
+        return false;
+    if (fcntl(executor->question_fd, F_SETFD, FD_CLOEXEC) != 0)
+        return fail_errno(error, "cannot connect to the program");
+    executor->result_fd = options->drive.result_fd;
+    options->drive.executor = executor;
+    options->job.executor = true;
+    options->job.keeps_results = !options->pool;
+    options->job.capture = WIRE__JOB__CAPTURE__GROUP;
+    options->follows = OPTIONS_FOLLOWS_BYTES;
+    if (options->pool || !options->job.name[0])
+        return true;
+    executor->kept = kept_results_open(options->job.name, executor->directory, error);
+    return executor->kept;
+}
+
+static int run_executor(size_t count, char *const *argv)
+{
+    struct executor executor = {.question_fd = (int)strtol(argv[0], NULL, 10),
+                                .directory = argv[1]};
+    struct error error;
+    struct options *options = options_parse_graph(count - 2, argv + 2, &error);
+    const int status = options && prepare_executor(&executor, options, &error)
+                           ? command_run_quietly(options)
+                           : console_fail(&error);
+    if (options)
+        options_free(options);
+    kept_results_close(executor.kept);
+    buffer_free(&executor.unsent);
+    return status;
+}
+
 int command_embedded(size_t count, char *const *argv)
 {
+    if (count > 2 && strcmp(argv[0], "executor") == 0)
+        return run_executor(count - 1, argv + 1);
     static struct offer_relay relay; /* its thread may outlive this call */
     const bool is_graph = count && strcmp(argv[0], "graph") == 0;
     if (!count || (!is_graph && strcmp(argv[0], "run") != 0 && strcmp(argv[0], "submit") != 0)) {

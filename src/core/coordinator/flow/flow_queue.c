@@ -102,6 +102,14 @@ static void set_fingerprint(const struct job *job, Wire__Task *task)
         sizeof fingerprint.bytes, (uint8_t *)alloc_bytes(&fingerprint, sizeof fingerprint.bytes)};
 }
 
+static void check(struct job *job, Wire__Task *task)
+{
+    if (takeover_has_twin(&job->takeover, task) && may_reuse(job, task))
+        deque_push_back(&job->flow_queue.twinned, task);
+    else
+        hold(&job->flow_queue, &job->flow_queue.unchecked, task);
+}
+
 /* Its inputs are bound. */
 static void judge(struct job *job, Wire__Task *task)
 {
@@ -111,7 +119,7 @@ static void judge(struct job *job, Wire__Task *task)
     if (terms == WIRE__FLOW__REUSE__CURRENT)
         reuse(job, task, &(Wire__Result)WIRE__RESULT__INIT);
     else if (terms == WIRE__FLOW__REUSE__ALLOWED && !job->attached)
-        hold(&job->flow_queue, &job->flow_queue.unchecked, task);
+        check(job, task);
     else
         make_ready(job, task);
 }
@@ -171,6 +179,9 @@ void flow_queue_advance(struct job *job)
 {
     struct flow_queue *queue = &job->flow_queue;
     struct error error;
+    takeover_advance(job);
+    for (size_t left = queue->twinned.count; left > 0; left--)
+        check(job, deque_pop_front(&queue->twinned));
     while (queue->waiting.count && job->queue.bytes + queue->held_bytes < MAX_BOUND_BYTES) {
         Wire__Task *task = deque_pop_front(&queue->waiting);
         const enum binding_state state = binding_advance(task, &queue->recent, &error);
@@ -217,7 +228,7 @@ void flow_queue_hear(struct job *job, const Wire__ResultQuery *answer)
 size_t flow_queue_count(const struct flow_queue *queue)
 {
     assert(queue->held.count == queue->unbound.count + queue->unchecked.count + queue->fresh.count);
-    return queue->waiting.count + queue->held.count;
+    return queue->waiting.count + queue->twinned.count + queue->held.count;
 }
 
 bool flow_queue_meet_claim(struct job *job, uint64_t id)
@@ -237,6 +248,7 @@ void flow_queue_free(struct flow_queue *queue)
     deque_free(&queue->unbound, proto_free);
     deque_free(&queue->unchecked, proto_free);
     deque_free(&queue->fresh, NULL);
+    deque_free(&queue->twinned, proto_free);
     map_free(&queue->held, NULL);
     locality_free(&queue->locality);
     recent_results_free(&queue->recent);

@@ -22,6 +22,7 @@ struct flow_queue {
     struct deque unchecked; /* those whose fingerprints it must look up */
     struct deque fresh;     /* within one call: ready tasks for the front of the ready queue */
     struct map held;        /* the last three kinds, by id */
+    struct deque twinned;   /* those that an earlier run is running: see steer/takeover.h */
     size_t held_bytes;
     bool asking;
     bool has_readers; /* some task has named another's result, so recent ones are kept */

@@ -5,6 +5,7 @@
 #include "core/coordinator/member.h"
 #include "core/coordinator/recall.h"
 #include "core/coordinator/stage/staged_job.h"
+#include "core/coordinator/steer/withdrawal.h"
 #include "core/coordinator/submitter.h"
 #include "wire/proto.h"
 
@@ -169,6 +170,11 @@ void control_receive(struct coordinator *coordinator, uint64_t from, const Wire_
 {
     if (steer->action == WIRE__STEER__ACTION__CLIENT_GONE) {
         submitter_gone(coordinator, from);
+        return;
+    }
+    if (steer->action == WIRE__STEER__ACTION__WITHDRAW ||
+        steer->action == WIRE__STEER__ACTION__INQUIRE) {
+        withdrawal_receive(coordinator, from, steer);
         return;
     }
     const bool about_node = steer->action == WIRE__STEER__ACTION__DRAIN_NODE ||

@@ -125,16 +125,33 @@ static void combine(struct job *job, enum spans_operation operation, struct span
     job->steering.cancelled = combined;
 }
 
-const char *steering_cancel(struct job *job, struct spans tasks)
+/* No task after last_task is meant. */
+static const char *add_cancelled(struct job *job, struct spans tasks, uint64_t last_task)
 {
-    if (job->spec->together)
-        return "its tasks run together, so only the whole job can be cancelled";
     if (job->steering.cancelled.count + tasks.count > SPANS_MAX)
         return "too many separate tasks of it have been cancelled";
     combine(job, SPANS_UNION, tasks);
-    job->steering.last_cancelled = job->queue.last_task;
+    job->steering.last_cancelled = MAX(job->steering.last_cancelled, last_task);
     job->steering.must_sweep = true;
     job_mark(job, job->coordinator->outbox, false);
+    return NULL;
+}
+
+const char *steering_withdraw(struct job *job, struct spans waiting, struct spans lent)
+{
+    spans_free(&job->steering.recalled);
+    job->steering.recalled = spans_combine(lent, SPANS_UNION, (struct spans){0});
+    return waiting.count ? add_cancelled(job, waiting, waiting.items[waiting.count - 1]->last)
+                         : NULL;
+}
+
+const char *steering_cancel(struct job *job, struct spans tasks)
+{
+    const char *refusal = job->spec->together
+                              ? "its tasks run together, so only the whole job can be cancelled"
+                              : add_cancelled(job, tasks, job->queue.last_task);
+    if (refusal)
+        return refusal;
     size_t cursor = 0;
     for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));)
         steering_enforce(job_worker);
@@ -154,8 +171,28 @@ void steering_uncancel(struct job *job, struct spans tasks)
     job_mark(job, job->coordinator->outbox, false);
 }
 
+/* Cancels those of its tasks that were recalled. */
+static void take_recalled(struct job *job, const Wire__Task *task)
+{
+    Wire__Span span = WIRE__SPAN__INIT;
+    span.first = task->seq;
+    span.last = task->seq + range_count(task) - 1;
+    const struct spans whole = {(Wire__Span *[]){&span}, 1};
+    struct spans others = spans_combine(whole, SPANS_DIFFERENCE, job->steering.recalled);
+    struct spans back = spans_combine(whole, SPANS_DIFFERENCE, others);
+    struct spans rest = spans_combine(job->steering.recalled, SPANS_DIFFERENCE, whole);
+    spans_free(&job->steering.recalled);
+    job->steering.recalled = rest;
+    if (!task->failures && !task->losses)
+        add_cancelled(job, back, range_last_id(task));
+    spans_free(&back);
+    spans_free(&others);
+}
+
 void steering_note_queued(struct job *job, const Wire__Task *task)
 {
+    if (spans_overlap(job->steering.recalled, task->seq, range_count(task)))
+        take_recalled(job, task);
     job->steering.must_sweep = job->steering.must_sweep || steering_is_cancelled(job, task);
 }
 

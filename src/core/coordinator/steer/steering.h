@@ -20,15 +20,18 @@ struct steering {
     uint32_t changed; /* the bits of the overrides, whose values are in the job's spec */
     struct spans cancelled;
     uint64_t last_cancelled;
-    bool must_sweep; /* a cancelled task may be in the queue */
+    struct spans recalled; /* tasks on loan, which are cancelled if they come back unstarted */
+    bool must_sweep;       /* a cancelled task may be in the queue */
 };
 
 /* After the job's digest has been taken. The record may be NULL. */
 void steering_recover(struct job *job, const Wire__Steering *record);
 
-/* These two return why they refuse, or NULL. */
+/* These three return why they refuse, or NULL. */
 const char *steering_set(struct job *job, const Wire__Overrides *overrides);
 const char *steering_cancel(struct job *job, struct spans tasks);
+/* For withdrawal.c. None of those that wait has begun, and they may be yet to come. */
+const char *steering_withdraw(struct job *job, struct spans waiting, struct spans lent);
 /* For a retry. With no spans, no task stays cancelled. */
 void steering_uncancel(struct job *job, struct spans tasks);
 

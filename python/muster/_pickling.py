@@ -1,0 +1,91 @@
+"""cloudpickle, with what both a client and a worker add to it."""
+
+from __future__ import annotations
+
+import functools
+import io
+import os
+import pickle
+import sys
+import weakref
+from importlib.util import find_spec
+from typing import Any
+
+from muster import _format
+from muster._errors import WorkerError
+
+if not find_spec("cloudpickle"):
+    # A wheel carries a copy, for machines that cannot install one.
+    sys.path.append(os.path.join(os.path.dirname(__file__), "_bundled"))
+
+import cloudpickle
+
+_CACHED_FUNCTION: Any = type(functools.lru_cache(len))
+
+_class_copies: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
+
+
+def is_importable(thing: Any) -> bool:
+    """Whether a function or a class is pickled by its name."""
+    module = thing.__module__
+    if module == "__main__":
+        return False
+    found = sys.modules.get(module)
+    for name in thing.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is thing
+
+
+def is_main_class(thing: object) -> bool:
+    return (
+        isinstance(thing, type) and thing.__module__ == "__main__" and "." not in thing.__qualname__
+    )
+
+
+class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, _CACHED_FUNCTION) and not is_importable(thing):
+            return _format.cached_function, (thing.__wrapped__, thing.cache_parameters())
+        return super().reducer_override(thing)
+
+
+class _ValuePickler(Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        if not is_main_class(thing):
+            return super().reducer_override(thing)
+        if thing not in _class_copies:
+            stream = io.BytesIO()
+            Pickler(stream, _format.PROTOCOL).dump(thing)
+            _class_copies[thing] = stream.getvalue()
+        return _format.main_class, (thing.__name__, _class_copies[thing])
+
+
+def dump_value(value: object) -> bytes:
+    stream = io.BytesIO()
+    _ValuePickler(stream, _format.PROTOCOL).dump(value)
+    return stream.getvalue()
+
+
+class _BareException:
+    def __init__(self, error: BaseException, *, whole: bool) -> None:
+        self._kind = type(error)
+        self._args = error.args if whole else (str(error),)
+        self._attributes = vars(error) if whole else None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _format.bare_exception, (self._kind, self._args), self._attributes
+
+
+def dump_exception(error: BaseException, node: str) -> bytes:
+    """Takes the first form that comes back as the same exception."""
+    for form in (error, _BareException(error, whole=True), _BareException(error, whole=False)):
+        try:
+            data = dump_value(form)
+            copy = pickle.loads(data)
+            same_text = str(copy) == str(error) or " at 0x" in str(error)
+        except Exception:
+            continue
+        if type(copy) is type(error) and same_text:
+            return data
+    name = type(error).__qualname__
+    return pickle.dumps(WorkerError(f"{name} was raised on {node}, and cannot be pickled: {error}"))
