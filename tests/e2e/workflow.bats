@@ -30,8 +30,8 @@ mistake() {
     muster job job.yaml --force align
     only_ran a b c
     same "$(<all)" 'REF a1' 'REF b1' 'REF c1'
-    same "$(ls -A . .muster-workflow | xargs)" \
-        '.: .muster-workflow align all genome in job.yaml out ref samples.csv .muster-workflow: .gitignore lock record'
+    same "$(ls -A)" .muster-workflow align all genome in job.yaml out ref samples.csv
+    same "$(ls -A .muster-workflow)" .gitignore lock record
 }
 
 @test "a pattern means the declared outputs in input order, and never a file that is left over" {
