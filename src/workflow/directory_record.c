@@ -26,7 +26,6 @@ static const char schema[] =
     "CREATE TABLE hash (name PRIMARY KEY, version, hash) WITHOUT ROWID;"
     "CREATE TABLE output (name PRIMARY KEY, fingerprint, job, command, printed, synced, marks,"
     " inputs) WITHOUT ROWID;"
-    "CREATE INDEX unsynced ON output (synced) WHERE synced = 0;"
     "PRAGMA user_version = 1;"
     "COMMIT";
 
@@ -88,7 +87,6 @@ static void load(struct directory_record *record)
         made->is_synced = sql_column(row, 5);
         const char *marks = sql_column_bytes(row, 6, &made->marks_size);
         made->marks = arena_copy(&record->outputs.arena, marks, made->marks_size);
-        record->has_unsynced_past |= !made->is_synced;
     }
 }
 
@@ -110,10 +108,10 @@ static bool open_folder(struct directory_record *record, struct error *error)
     return true;
 }
 
-bool directory_record_open(struct directory_record *record, bool makes_folder, struct error *error)
+bool directory_record_open(struct directory_record *record, bool has_folder, struct error *error)
 {
     *record = (struct directory_record){.lock_fd = -1};
-    if (!makes_folder && access(DIRECTORY_RECORD_FOLDER, F_OK) != 0)
+    if (!has_folder)
         sql_open_scratch(&record->sql);
     else if (!open_folder(record, error))
         return false;
@@ -137,7 +135,7 @@ bool directory_record_check(const struct directory_record *record, struct error 
 static bool sync_outputs(struct directory_record *record, struct error *error)
 {
     const struct words *paths = &record->unsynced;
-    const bool all_at_once = record->has_unsynced_past || paths->count >= MANY_FILES;
+    const bool all_at_once = paths->count >= MANY_FILES;
     if (all_at_once && !file_status_sync_all(record->lock_fd))
         return fail_errno(error, "cannot sync the job's directory");
     file_status_of_fd(&record->clock, record->lock_fd);
@@ -159,9 +157,10 @@ bool directory_record_save(struct directory_record *record, struct error *error)
     if (!sync_outputs(record, error))
         return false;
     words_free(&record->unsynced);
-    record->has_unsynced_past = false;
     sql_run(sql, "BEGIN", NULL);
-    sql_run(sql, "UPDATE output SET synced = 1 WHERE synced = 0", NULL);
+    for (const struct made_output *made; (made = deque_pop_front(&record->confirmed));)
+        sql_run(sql, "UPDATE output SET synced = 1 WHERE name = ?",
+                SQL_WITH(SQL_TEXT(made->key.name)));
     for (const struct known_hash *known; (known = deque_pop_front(&record->unsaved));)
         sql_run(sql, "REPLACE INTO hash VALUES (?, ?, ?)",
                 SQL_WITH(SQL_TEXT(known->key.name),
@@ -180,6 +179,7 @@ void directory_record_close(struct directory_record *record)
     name_table_free(&record->hashes);
     name_table_free(&record->outputs);
     deque_free(&record->unsaved, NULL);
+    deque_free(&record->confirmed, NULL);
     words_free(&record->unsynced);
 }
 
@@ -261,7 +261,11 @@ void directory_record_forget(struct directory_record *record, const char *name)
     sql_run(&record->sql, "DELETE FROM output WHERE name = ?", SQL_WITH(SQL_TEXT(name)));
 }
 
-void directory_record_sync_later(struct directory_record *record, const char *path)
+void directory_record_confirm(struct directory_record *record, struct listing listing)
 {
-    words_add(&record->unsynced, path);
+    const char *name = listing.files[0]->name;
+    deque_push_back(&record->confirmed, name_table_find(&record->outputs, name, strlen(name)));
+    for (size_t i = 0; i < listing.count; i++)
+        words_add(&record->unsynced, listing.files[i]->name);
+    words_adopt(&record->unsynced, file_parent(name));
 }

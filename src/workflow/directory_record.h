@@ -15,6 +15,7 @@
 #include "ledger/sql.h"
 #include "store/store.h"
 #include "wire/fingerprint.h"
+#include "workflow/listing.h"
 #include "workflow/name_table.h"
 
 #define DIRECTORY_RECORD_FOLDER ".muster-workflow"
@@ -38,15 +39,14 @@ struct directory_record {
     struct name_table hashes;
     struct name_table outputs;
     struct deque unsaved;     /* hashes that are only in memory */
-    struct words unsynced;    /* files and directories that this process has put in place */
-    bool has_unsynced_past;   /* an earlier process has left some */
+    struct words unsynced;    /* files and directories */
+    struct deque confirmed;   /* the outputs that those belong to */
     struct file_status clock; /* of the lock's file, when it was last touched */
 };
 
-/* It waits for another process that has the record, and says so. Unless it makes the folder, a
- * directory without one has an empty record. It needs directory_record_close() even after a
- * failure. */
-bool directory_record_open(struct directory_record *record, bool makes_folder, struct error *error);
+/* It waits for another process that has the record, and says so. Without the folder, the record is
+ * empty and is never saved. It needs directory_record_close() even after a failure. */
+bool directory_record_open(struct directory_record *record, bool has_folder, struct error *error);
 /* Syncs the outputs, and then writes the hashes. */
 bool directory_record_save(struct directory_record *record, struct error *error);
 bool directory_record_check(const struct directory_record *record, struct error *error);
@@ -71,4 +71,5 @@ void directory_record_put(struct directory_record *record, const struct made_out
 void directory_record_read_input_hashes(struct directory_record *record, const char *name,
                                         struct buffer *input_hashes);
 void directory_record_forget(struct directory_record *record, const char *name);
-void directory_record_sync_later(struct directory_record *record, const char *path);
+/* For an output that is on the disk as recorded: the next save syncs it, and calls it synced. */
+void directory_record_confirm(struct directory_record *record, struct listing listing);

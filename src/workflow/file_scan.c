@@ -67,8 +67,9 @@ static bool visit(const struct file_scan *scan, const char *name, struct deque *
     }
     if (!S_ISREG(status.mode))
         return name_fail(error, "read", name, "it is neither a file nor a directory");
-    struct blob blob;
-    if (!directory_record_find_hash(scan->record, name, &status.version, &blob) &&
+    struct blob blob = {0};
+    if (!scan->skips_contents &&
+        !directory_record_find_hash(scan->record, name, &status.version, &blob) &&
         !read_hash(scan->record, name, &blob, error))
         return false;
     deque_push_back(entries, listing_entry(scan->arena, name, status.mode, &blob));

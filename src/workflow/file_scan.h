@@ -11,6 +11,7 @@ struct file_scan {
     /* Says whether to leave out something below a directory, with all below that; or NULL. */
     bool (*skips)(void *context, const char *name);
     void *context;
+    bool skips_contents; /* every file then has the same hash */
 };
 
 /* A name that does not exist is no failure. */

@@ -2,7 +2,6 @@
 
 #include "input/template/quote.h"
 #include "wire/proto.h"
-#include "workflow/file_scan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,8 +71,7 @@ bool freshness_find_printed(struct task_plan *plan, struct task *task, struct er
 {
     char *path = task_plan_printed_path(task);
     struct listing listing;
-    const bool listed = file_scan_list(
-        &(struct file_scan){&plan->record, &plan->graph.arena, NULL, NULL}, path, &listing, error);
+    const bool listed = task_plan_scan(plan, path, &listing, error);
     task->printed = listing.count && listing.files[0]->blob ? listing.files[0] : NULL;
     free(path);
     return listed;
@@ -103,8 +101,7 @@ static bool examine_output(struct task_plan *plan, struct task *task, struct wor
                            struct error *error)
 {
     const char *name = output->key.name;
-    if (!file_scan_list(&(struct file_scan){&plan->record, &plan->graph.arena, NULL, NULL}, name,
-                        &output->listing, error))
+    if (!task_plan_scan(plan, name, &output->listing, error))
         return false;
     const struct made_output *made = directory_record_find(&plan->record, name);
     const enum listing_match match =
@@ -112,6 +109,8 @@ static bool examine_output(struct task_plan *plan, struct task *task, struct wor
     if (!output->listing.count || match == LISTING_PART) {
         set_cause(task, TASK_OUTPUT_MISSING, name);
     } else if (match == LISTING_WHOLE) {
+        if (!made->is_synced)
+            directory_record_confirm(&plan->record, output->listing);
         if (made->command != short_command(task))
             set_cause(task, TASK_COMMAND_CHANGED, NULL);
         if (task->stage->is_read && made->printed != short_file(task->printed))

@@ -5,7 +5,6 @@
 #include "store/export.h"
 #include "store/name.h"
 #include "wire/flow.h"
-#include "workflow/file_scan.h"
 #include "workflow/freshness.h"
 
 #include <errno.h>
@@ -189,7 +188,6 @@ static void note_files(struct store *store, struct directory_record *record,
         const struct file_version *drafted = &output->versions[i];
         struct file_status status;
         struct blob blob;
-        directory_record_sync_later(record, file->name);
         if (blob_from_wire(&blob, file->blob) && file_status_read(&status, file->name) &&
             status.version.inode == drafted->inode && status.version.size == drafted->size &&
             status.version.modified_ns == drafted->modified_ns) {
@@ -197,9 +195,6 @@ static void note_files(struct store *store, struct directory_record *record,
             store_defer_to(store, &blob, file->name);
         }
     }
-    char *parent = file_parent(output->name);
-    directory_record_sync_later(record, parent);
-    free(parent);
 }
 
 static bool put_in_place(struct publication *publication, struct publication_output *output,
@@ -222,8 +217,7 @@ static bool look_again(struct task_plan *plan, struct publication_output *output
                        struct error *error)
 {
     struct listing now;
-    if (!file_scan_list(&(struct file_scan){&plan->record, &plan->graph.arena, NULL, NULL},
-                        output->name, &now, error))
+    if (!task_plan_scan(plan, output->name, &now, error))
         return false;
     const struct made_output *made = directory_record_find(&plan->record, output->name);
     output->is_in_place = listing_equal(now, output->listing);
@@ -246,13 +240,14 @@ bool publication_commit(struct publication *publication, struct task_plan *plan,
         return false;
     for (uint32_t i = 0; i < task->output_count; i++) {
         struct publication_output *output = &publication->outputs[i];
-        if (output->is_in_place)
-            continue;
-        if (!put_in_place(publication, output, error))
-            return false;
-        note_files(publication->store, &plan->record, output);
-        free(output->draft);
-        output->draft = NULL;
+        if (!output->is_in_place) {
+            if (!put_in_place(publication, output, error))
+                return false;
+            note_files(publication->store, &plan->record, output);
+            free(output->draft);
+            output->draft = NULL;
+        }
+        directory_record_confirm(&plan->record, output->listing);
     }
     return true;
 }

@@ -1,6 +1,8 @@
 #include "workflow/task_plan.h"
 
 #include "base/text.h"
+#include "host/machine.h"
+#include "workflow/file_scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,6 +53,14 @@ bool task_plan_is_known(const struct task_plan *plan, const struct task *task)
     if (task->state != TASK_DONE || !plan->is_dry)
         return task->state == TASK_DONE;
     return task->seq ? task->is_current : task->stage->current_count == task->stage->tasks.count;
+}
+
+bool task_plan_scan(struct task_plan *plan, const char *name, struct listing *listing,
+                    struct error *error)
+{
+    const struct file_scan scan = {&plan->record, &plan->graph.arena,
+                                   .skips_contents = plan->reads_no_file};
+    return file_scan_list(&scan, name, listing, error);
 }
 
 char *task_plan_printed_path(const struct task *task)
@@ -106,6 +116,9 @@ static bool start_stage(struct task_plan *plan, size_t index, struct error *erro
     for (size_t i = 0; i < options->variables.count; i++)
         if (!plan_add_variables(&stage->variables, options->variables.items[i], error))
             return task_plan_blame(plan, stage, "env", error);
+    if (stage->source->has_jobs &&
+        !options_slots(options->jobs, machine_cpus(), &stage->max_running, error))
+        return task_plan_blame(plan, stage, "jobs j", error);
     return check_templates(plan, stage, error);
 }
 

@@ -18,6 +18,7 @@ struct workflow_stage {
     const Wire__Stage *place;
     const Wire__Job *spec;
     struct words variables; /* NAME=value, from env */
+    uint32_t max_running;   /* on all nodes together, or 0 */
     bool is_forced;
     bool is_read;                         /* another stage reads its standard output */
     bool follows[VALIDATE_MAX_STAGES];    /* by after and each, directly or not */
@@ -34,10 +35,11 @@ struct task_plan {
     struct pipeline *pipeline;
     struct workflow_stage *stages;
     const char *directory;
-    uint64_t job_hash; /* of the job file's name */
-    bool is_dry;       /* no task runs, so one that is done and not current has unknown outputs */
-    bool is_local;     /* every task runs on this machine */
-    bool is_detached;  /* no result comes back to this process */
+    uint64_t job_hash;  /* of the job file's name */
+    bool is_dry;        /* no task runs, so one that is done and not current has unknown outputs */
+    bool reads_no_file; /* of a dry plan that needs only the order */
+    bool is_local;      /* every task runs on this machine */
+    bool is_detached;   /* no result comes back to this process */
     struct directory_record record;
     struct task_graph graph;
     struct file_table files;
@@ -45,7 +47,7 @@ struct task_plan {
     uint64_t link_attempts;
 };
 
-/* task_plan.c. The pipeline is planned, and the caller has set the three flags and opened the
+/* task_plan.c. The pipeline is planned, and the caller has set the flags and opened the
  * record. */
 bool task_plan_start(struct task_plan *plan, struct pipeline *pipeline, const struct words *forced,
                      struct error *error);
@@ -64,6 +66,9 @@ struct template_values task_plan_values(const struct task *task);
 bool task_plan_is_private(const struct task_plan *plan, const struct task *task);
 /* Whether what the task makes and prints is known. */
 bool task_plan_is_known(const struct task_plan *plan, const struct task *task);
+/* Lists all that the name holds now. */
+bool task_plan_scan(struct task_plan *plan, const char *name, struct listing *listing,
+                    struct error *error);
 /* Where its standard output is kept for the stages that read it. The caller frees it. */
 char *task_plan_printed_path(const struct task *task);
 void task_plan_free(struct task_plan *plan);

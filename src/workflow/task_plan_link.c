@@ -130,7 +130,7 @@ static bool scan(struct linking *linking, struct workflow_file *file)
     if (file->scanned == plan->disk_epoch && !file->is_no_file)
         return true;
     const struct file_scan scan = {&plan->record, &plan->graph.arena,
-                                   file->is_above ? is_no_source : NULL, plan};
+                                   file->is_above ? is_no_source : NULL, plan, plan->reads_no_file};
     if (!file_scan_list(&scan, file->key.name, &file->listing, linking->error))
         return false;
     file->scanned = plan->disk_epoch;
@@ -402,13 +402,15 @@ static void keep(struct linking *linking, struct buffer *command)
 }
 
 /* A task that may turn out to be current waits here for what its predecessors make. So does one
- * that reads it in the job's directory. The coordinator keeps the order of any other. */
+ * that reads it in the job's directory, or that would take one of its stage's few places meanwhile.
+ * The coordinator keeps the order of any other. */
 static void order(const struct linking *linking)
 {
     struct task_plan *plan = linking->plan;
     struct task *task = linking->task;
     const bool waits_here = (task->cause == TASK_IF_CHANGED && !plan->is_detached) ||
-                            linking->reads_in_place || !task_plan_is_private(plan, task);
+                            linking->reads_in_place || task->stage->max_running ||
+                            !task_plan_is_private(plan, task);
     for (uint32_t i = 0; i < task->input_count; i++) {
         const struct workflow_file *output = task->inputs[i].output;
         if (!output) {

@@ -22,8 +22,9 @@ enum {
     MAX_FAILURE_STATUS = 101,
 };
 
-struct stage_counts {
-    uint64_t ran, failed;
+struct stage_progress {
+    uint64_t awaited, ran, failed;
+    struct deque queued; /* tasks that are ready, beyond the stage's max_running */
 };
 
 struct workflow {
@@ -41,21 +42,28 @@ struct workflow {
     size_t sent_count;    /* of those, how many the feeder has */
     uint64_t awaited;     /* and how many must run, and have no result */
     uint64_t current, ran, reused, failed;
-    struct stage_counts counts[VALIDATE_MAX_STAGES];
+    struct stage_progress progress[VALIDATE_MAX_STAGES];
     uint64_t saved_ms;
 };
 
 static void offer(struct workflow *workflow, struct task *task)
 {
     struct task_plan *plan = &workflow->plan;
+    struct stage_progress *progress = &workflow->progress[task->stage->place->index];
+    task->is_current = freshness_is_current(plan, task);
+    const bool is_awaited = !task->is_current && !plan->is_dry;
+    if (is_awaited && task->stage->max_running && progress->awaited == task->stage->max_running) {
+        deque_push_back(&progress->queued, task);
+        return;
+    }
     deque_push_back(&workflow->offered, task);
     task->id = workflow->offered.count;
-    task->is_current = freshness_is_current(plan, task);
     task->stage->current_count += task->is_current;
     workflow->current += task->is_current;
-    workflow->awaited += !task->is_current && !plan->is_dry;
+    workflow->awaited += is_awaited;
+    progress->awaited += is_awaited;
     task_graph_move(&plan->graph, task, TASK_OFFERED);
-    if (task->is_current || plan->is_dry)
+    if (!is_awaited)
         task_graph_move(&plan->graph, task, TASK_DONE);
 }
 
@@ -121,8 +129,10 @@ static bool save(struct workflow *workflow, struct error *error)
 bool workflow_start(struct workflow *workflow, struct error *error)
 {
     struct task_plan *plan = &workflow->plan;
+    const bool has_folder =
+        !plan->is_dry || (!plan->reads_no_file && access(DIRECTORY_RECORD_FOLDER, F_OK) == 0);
     workflow->is_started = true;
-    if (!directory_record_open(&plan->record, !plan->is_dry, error) ||
+    if (!directory_record_open(&plan->record, has_folder, error) ||
         !task_plan_start(plan, workflow->pipeline, workflow->options->forced, error))
         return false;
     workflow->output.last = &plan->stages[workflow->pipeline->count - 1];
@@ -135,7 +145,7 @@ bool workflow_start(struct workflow *workflow, struct error *error)
         return false;
     return !plan->is_detached || is_all_offered(workflow) ||
            fail(error,
-                "%s has tasks that wait for this process, as with after or each; run it "
+                "%s has tasks that wait for this process, as with after, each or jobs; run it "
                 "with `muster job --pool`",
                 workflow->pipeline->file.path);
 }
@@ -198,18 +208,23 @@ static bool settle(struct workflow *workflow, struct task *task, struct store *s
     const bool failed = result_failed(result);
     if (!failed && !(check_order(task, error) && publish(workflow, task, store, result, error)))
         return false;
-    struct stage_counts *counts = &workflow->counts[task->stage->place->index];
+    struct stage_progress *progress = &workflow->progress[task->stage->place->index];
     const bool is_blocked = result->cause == WIRE__RESULT__CAUSE__BLOCKED;
     const bool is_reused = result->cause == WIRE__RESULT__CAUSE__REUSED;
-    workflow->awaited -= task->state == TASK_OFFERED;
+    if (task->state == TASK_OFFERED) {
+        workflow->awaited--;
+        progress->awaited--;
+        if (progress->queued.count)
+            offer(workflow, deque_pop_front(&progress->queued));
+    }
     if (task->has_failed_itself) {
         workflow->failed--;
-        counts->failed--;
+        progress->failed--;
     }
     task->has_failed_itself = failed && !is_blocked;
     workflow->failed += task->has_failed_itself;
-    counts->failed += task->has_failed_itself;
-    counts->ran += !failed;
+    progress->failed += task->has_failed_itself;
+    progress->ran += !failed;
     workflow->reused += is_reused;
     workflow->ran += !failed && !is_reused;
     task_graph_move(&workflow->plan.graph, task, failed ? TASK_FAILED : TASK_DONE);
@@ -238,15 +253,17 @@ static bool take_result(void *context, struct presenter *presenter, const Wire__
 struct workflow *workflow_new(struct pipeline *pipeline, const struct workflow_options *options)
 {
     struct workflow *workflow = alloc_zeroed(1, sizeof *workflow);
-    *workflow = (struct workflow){.pipeline = pipeline,
-                                  .options = options,
-                                  .hooks = {workflow, next_task, take_result},
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .news = PTHREAD_COND_INITIALIZER,
-                                  .plan = {.is_dry = options->mode == WORKFLOW_DRY,
-                                           .is_detached = options->mode == WORKFLOW_SUBMIT,
-                                           .is_local = options->is_local,
-                                           .record.lock_fd = -1}};
+    *workflow = (struct workflow){
+        .pipeline = pipeline,
+        .options = options,
+        .hooks = {workflow, next_task, take_result},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .news = PTHREAD_COND_INITIALIZER,
+        .plan = {.is_dry = options->mode == WORKFLOW_DRY || options->mode == WORKFLOW_DRAW,
+                 .reads_no_file = options->mode == WORKFLOW_DRAW,
+                 .is_detached = options->mode == WORKFLOW_SUBMIT,
+                 .is_local = options->is_local,
+                 .record.lock_fd = -1}};
     return workflow;
 }
 
@@ -277,13 +294,13 @@ void workflow_draw(struct workflow *workflow, struct buffer *text)
     plan_view_draw(&workflow->plan, text);
 }
 
-static void say_stage(const struct workflow_stage *stage, const struct stage_counts *counts)
+static void say_stage(const struct workflow_stage *stage, const struct stage_progress *progress)
 {
     const uint64_t total = stage->tasks.count;
-    const uint64_t left = total - stage->current_count - counts->ran - counts->failed;
-    if (counts->failed)
+    const uint64_t left = total - stage->current_count - progress->ran - progress->failed;
+    if (progress->failed)
         console_say("stage %s: %" PRIu64 " of %" PRIu64 " task%s failed", stage->place->name,
-                    counts->failed, total, text_plural(total));
+                    progress->failed, total, text_plural(total));
     if (!stage->is_expanded || (left && left == total))
         console_say("stage %s did not start", stage->place->name);
     else if (left)
@@ -294,7 +311,7 @@ static void say_stage(const struct workflow_stage *stage, const struct stage_cou
 static void say_end(const struct workflow *workflow, int status)
 {
     for (size_t i = 0; workflow->failed && i < workflow->pipeline->count; i++)
-        say_stage(&workflow->plan.stages[i], &workflow->counts[i]);
+        say_stage(&workflow->plan.stages[i], &workflow->progress[i]);
     if (workflow->failed)
         console_say("the same command runs what has failed, and goes on from there");
     else if (!status && workflow->sent_count && !workflow->plan.is_detached &&
@@ -316,6 +333,8 @@ int workflow_finish(struct workflow *workflow, int status)
         status = (int)MIN(workflow->failed, MAX_FAILURE_STATUS);
     directory_record_close(&workflow->plan.record);
     task_plan_free(&workflow->plan);
+    for (size_t i = 0; i < COUNT_OF(workflow->progress); i++)
+        deque_free(&workflow->progress[i].queued, NULL);
     deque_free(&workflow->offered, NULL);
     arena_free(&workflow->offer_arena);
     free(workflow);

@@ -11,6 +11,7 @@ enum workflow_mode {
     WORKFLOW_RUN,
     WORKFLOW_SUBMIT, /* the job is left with a pool */
     WORKFLOW_DRY,
+    WORKFLOW_DRAW, /* as dry, but no file is read, and nothing is current */
 };
 
 struct workflow_options {

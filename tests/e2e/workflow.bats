@@ -174,6 +174,8 @@ END
     mistake 3 'job.yaml is read before any task runs' <<<'  - {name: a, run: cat, outputs: [job.yaml]}'
     mistake 3 'cannot have output; use outputs' <<<'  - {name: a, run: "cat >{out}", items: [1], output: x}'
     mistake 3 'nice holds for the whole job' <<<'  - {name: a, run: cat, items: [1], nice: 5}'
+    mistake 3 'did you mean \{outputs\}' <<<'  - {name: a, run: "date >{output}", outputs: [x]}'
+    mistake 4 'a name with braces needs quotes' <<<$'  - name: a\n    outputs: [out/{}.txt]'
     printf '%s\n' sample,reads a,a.fq >samples.csv
     mistake 4 'did you mean \{sample\}' <<'END'
   - {name: a, run: "echo {reads}", items-from: samples.csv, csv: true, header: ":",
@@ -321,6 +323,19 @@ END
     same "$output" 'a: a variable of env has changed'
     LEVEL=2 muster job job.yaml
     same "$(<a)" 2
+}
+
+@test "jobs caps one stage, whose failures hold up none of its tasks" {
+    job_file <<END
+  - name: a
+    run: mkdir $TMPDIR/busy || ran overlap; ran {}; rmdir $TMPDIR/busy; [ {} != 2 ] && touch {}.a
+    items: [1, 2, 3, 4]
+    outputs: ["{}.a"]
+    jobs: 1
+  - {name: b, run: "ran b{}", items: [1, 2, 3, 4], inputs: ["{}.a"]}
+END
+    run -1 muster job -j4 job.yaml
+    only_ran 1 2 3 4 b1 b3 b4
 }
 
 @test "a command may name more inputs than one argument holds" {

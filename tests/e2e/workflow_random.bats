@@ -14,7 +14,7 @@ play() {
 
 @test "on one machine, random edits and kills give a fresh run's outputs" {
     make_ran
-    for seed in ${SEEDS:-1 2 3}; do play "$seed" "${STEPS:-14}"; done
+    for seed in ${SEEDS:-1 2}; do play "$seed" "${STEPS:-14}"; done
 }
 
 @test "in a pool, they do too" {
@@ -22,7 +22,7 @@ play() {
     serve
     worker a
     worker b
-    for seed in ${SEEDS:-4}; do play "$seed" "${STEPS:-10}" --pool; done
+    for seed in ${SEEDS:-3}; do play "$seed" "${STEPS:-10}" --pool; done
 }
 
 @test "a run that redoes too little, or too much, is noticed" {

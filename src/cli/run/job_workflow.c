@@ -122,7 +122,8 @@ int job_run_workflow(struct pipeline *pipeline, const struct job_workflow_reques
     options->job.command = title;
     options->job.n_command = COUNT_OF(title);
     struct job_workflow job = {pipeline, request,
-                               .options = {.mode = is_dry            ? WORKFLOW_DRY
+                               .options = {.mode = request->draws    ? WORKFLOW_DRAW
+                                                   : is_dry          ? WORKFLOW_DRY
                                                    : options->submit ? WORKFLOW_SUBMIT
                                                                      : WORKFLOW_RUN,
                                            .forced = request->forced}};

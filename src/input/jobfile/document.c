@@ -17,8 +17,9 @@ static void open_parser(yaml_parser_t *parser, struct buffer *text)
     yaml_parser_set_input_string(parser, (const unsigned char *)buffer_text(text), text->size);
 }
 
-/* What looks like a space on that line, or the one before it, but is none to YAML. */
-static const char *find_false_space(const char *text, size_t line)
+/* Looks on that line for a usual mistake, and on the one before for a space that is none to YAML.
+ */
+static const char *find_hint(const char *text, size_t line)
 {
     for (size_t number = 1; number <= line && *text; number++) {
         const size_t size = strcspn(text, "\n");
@@ -26,6 +27,9 @@ static const char *find_false_space(const char *text, size_t line)
             return "; indent with spaces, not with tabs";
         if (number + 1 >= line && memmem(text, size, "\xc2\xa0", 2))
             return "; there is a no-break space in place of a space";
+        const char *list = number == line ? memchr(text, '[', size) : NULL;
+        if (list && list[strcspn(list, "{]\"'\n")] == '{')
+            return "; within [...], a name with braces needs quotes";
         text += size + (text[size] != '\0');
     }
     return "";
@@ -41,7 +45,7 @@ static bool explain(const yaml_parser_t *parser, const struct buffer *text, cons
             lines += text->data[at] == '\n';
         return fail_at(error, path, lines, "%s; save the file as UTF-8 text", parser->problem);
     }
-    const char *hint = find_false_space(text->data, line);
+    const char *hint = find_hint(text->data, line);
     if (!parser->context || start == line)
         return fail_at(error, path, line, "this is not YAML: %s%s", parser->problem, hint);
     return fail_at(error, path, line, "this is not YAML: %s, %s that begins on line %zu%s",

@@ -95,6 +95,9 @@ static void check_name(const Wire__Syntax *syntax, const char *spelling, size_t 
         (place == TYPO_UNQUOTED || (place == TYPO_DOUBTFUL && near && name_size > 2));
     if (near)
         remark(typos, is_mistake, spelling, size, alloc_format("did you mean {%s}?", near));
+    else if (syntax->has_files && (is_near(name, "inputs") || is_near(name, "outputs")))
+        remark(typos, place == TYPO_UNQUOTED && !has_sigil, spelling, size,
+               alloc_format("did you mean {%s}?", is_near(name, "inputs") ? "inputs" : "outputs"));
     else if (strcmp(name, "out") == 0)
         remark(typos, is_mistake, spelling, size, alloc_string("it needs --output"));
     else if (is_word && syntax->n_columns > 0 && !has_sigil)

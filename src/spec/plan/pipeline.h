@@ -13,6 +13,7 @@ struct pipeline_stage {
     struct words shared;          /* the part that a workflow's tasks cannot have each for itself */
     bool has_inputs, has_outputs; /* its spec has their templates as transfers and returns */
     bool is_single;               /* it has files and no items, and so is one task */
+    bool has_jobs;                /* of its own, and not from the command line */
     struct options *options;
     struct plan plan;
     bool planned;

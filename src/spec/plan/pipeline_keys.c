@@ -16,9 +16,8 @@ static const char cutting_keys[] =
     " recstart recend regexp remove-rec-sep ";
 static const char sending_keys[] = " transfer transferfile trc ";
 /* A workflow is one job. Its tasks have these from that job, and cannot have the next at all. */
-static const char shared_keys[] =
-    " halt jobs max-procs nice delay load memfree term-seq setup source"
-    " cflags lock seats priority process-slot-var ";
+static const char shared_keys[] = " halt nice delay load memfree term-seq setup source"
+                                  " cflags lock seats priority process-slot-var ";
 static const char no_workflow_keys[] = " function agree compare copies speculate balance workdir"
                                        " pipepart cat fifo ";
 static const char returning_keys[] = " output return trc ";
@@ -127,6 +126,7 @@ static bool add_option(const struct pipeline *pipeline, struct pipeline_stage *s
     if (!row || !check_fit(row, key, stage->text->place->feed, error) ||
         (pipeline->is_workflow && !check_workflow_fit(row, key, error)))
         return false;
+    stage->has_jobs |= is_in(" jobs max-procs ", row);
     const size_t first = stage->argv.count;
     for (size_t i = 0; i < key->values.count; i++)
         if (!spell(row, key, key->values.items[i], &stage->argv, error))
