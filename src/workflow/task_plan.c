@@ -95,7 +95,8 @@ static bool check_templates(const struct task_plan *plan, const struct workflow_
     }
     if (plan->is_dry || !(template_uses(templates->command) & TEMPLATE_SLOT))
         return true;
-    error_format(error, "in a file with inputs or outputs, write $PARALLEL_JOBSLOT for the slot");
+    error_format(error, "in %s, write $PARALLEL_JOBSLOT for the slot",
+                 pipeline_kind(plan->pipeline));
     return task_plan_blame(plan, stage, "run", error);
 }
 

@@ -79,7 +79,7 @@ has_slept() {
     run -255 mpirun -n 2 muster run echo :::: missing
     mentions "$output" 'missing: No such file'
     echo 'stages: [{name: a, run: echo, items: [1]}]' >stages.yaml
-    OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1 run -255 muster job stages.yaml
+    OMPI_COMM_WORLD_SIZE=2 OMPI_COMM_WORLD_RANK=1 run -255 muster job --pool stages.yaml
     mentions "$output" 'every rank would run all'
 }
 

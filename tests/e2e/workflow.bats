@@ -177,7 +177,7 @@ END
     mistake 3 'did you mean \{outputs\}' <<<'  - {name: a, run: "date >{output}", outputs: [x]}'
     mistake 4 'a name with braces needs quotes' <<<$'  - name: a\n    outputs: [out/{}.txt]'
     printf '%s\n' sample,reads a,a.fq >samples.csv
-    mistake 4 'did you mean \{sample\}' <<'END'
+    mistake 3 'did you mean \{sample\}' <<'END'
   - {name: a, run: "echo {reads}", items-from: samples.csv, csv: true, header: ":",
      outputs: ["{sampel}.bam"]}
 END

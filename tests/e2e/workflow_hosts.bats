@@ -94,6 +94,19 @@ END
     three_stages
     echo "PATH=\$PATH:$BATS_TEST_TMPDIR/bin" | tee "$hosts"/{a,b}/login >/dev/null
     edit_and_rerun muster job -S 1/a,1/b job.yaml
-    echo 'stages: [{name: a, run: echo, items: [1]}]' >plain.yaml
-    refused '-S is for a job file with inputs or outputs' job -S a plain.yaml
+}
+
+@test "a job file without inputs and outputs prints on SSH hosts what it prints here" {
+    start_sshd
+    job_file <<'END'
+  - {name: list, run: seq, items: [2, 3]}
+  - {name: pairs, run: echo, after: list, N: 2}
+  - {name: turn, run: rev, each: pairs, pipe: true, tag: true}
+END
+    run -0 muster job job.yaml
+    same "$(muster job -S 2/a job.yaml)" "$output"
+    same "$(cut -f 2 <<<"$output")" '2 1' '2 1' 3
+    refused 'only stages with outputs are resumed' job -S a --resume job.yaml
+    echo '  - {name: vote, run: echo, items: [1], copies: 2}' >>job.yaml
+    refused 'line 5: a job file on SSH hosts or ranks cannot have copies' job -S a,b job.yaml
 }

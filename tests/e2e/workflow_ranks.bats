@@ -20,6 +20,8 @@ as_ranks() {
     same "$(<all)" 'REF b1' 'REF a1'
     "$@" -n 2 muster job job.yaml </dev/null
     only_ran
+    echo 'stages: [{name: a, run: seq, items: [2]}, {name: b, run: echo x, after: a}]' >plain.yaml
+    same "$("$@" -n 2 muster job plain.yaml </dev/null)" 'x 1' 'x 2'
     rm genome
     run ! "$@" -n 2 muster job job.yaml </dev/null
     same "$(grep -c 'the input genome does not exist' <<<"$output")" 1

@@ -94,16 +94,24 @@ static int run_stages(struct pipeline *pipeline, const struct job_command *reque
 {
     const enum pipeline_place place = request->workflow.place;
     struct error error;
-    if (has_hosts(request) || request->forced.count) {
-        error_format(&error, "%s is for a job file with inputs or outputs, and %s has none",
-                     has_hosts(request) ? "-S" : "--force", request->path);
-        return console_fail(&error);
-    }
     if (!ranks_forbid("job", &error) || !pipeline_plan(pipeline, place, &error))
         return console_fail(&error);
     pipeline->resumes = request->resume;
     return place == PIPELINE_HERE ? job_run_here(pipeline, request->jobs)
                                   : job_run_in_pool(pipeline, place == PIPELINE_SUBMIT);
+}
+
+static bool check_request(const struct pipeline *pipeline, const struct job_command *request,
+                          struct error *error)
+{
+    if (pipeline->has_files)
+        return true;
+    if (request->forced.count)
+        return fail(error, "--force is for stages with outputs, and %s has none", request->path);
+    return !pipeline->is_workflow || !request->resume ||
+           fail(error,
+                "on SSH hosts or ranks, only stages with outputs are resumed, and %s has none",
+                request->path);
 }
 
 static int run(struct job_command *request)
@@ -114,9 +122,13 @@ static int run(struct job_command *request)
     struct error error;
     request->workflow.defaults = &defaults;
     request->workflow.forced = &request->forced;
+    const bool has_ranks =
+        request->workflow.place == PIPELINE_HERE && launcher_read().kind != LAUNCHER_NONE;
     int status;
     if (!list_defaults(request, &defaults, &error) ||
-        !pipeline_read(&pipeline, request->path, &defaults, &error))
+        !pipeline_read(&pipeline, request->path, &defaults, has_hosts(request) || has_ranks,
+                       &error) ||
+        !check_request(&pipeline, request, &error))
         status = console_fail(&error);
     else if (pipeline.is_workflow || request->workflow.is_dry || request->workflow.draws)
         status = job_run_workflow(&pipeline, &request->workflow);
@@ -144,7 +156,7 @@ static int parse_and_run(size_t count, char *const *argv, bool submit)
             {"--graph", NULL, "print the stages as Graphviz DOT", .given = &request.workflow.draws},
             {"--force", "STAGE", "redo this stage, though its outputs are up to date",
              .values = &request.forced},
-            {"--sshlogin", "HOSTS", "with inputs and outputs, run on these SSH hosts",
+            {"--sshlogin", "HOSTS", "run on these SSH hosts, as `muster run` does",
              .values = &request.logins, .letter = 'S'},
             {"--sshloginfile", "FILE", "the same, with a host on each line",
              .values = &request.login_files},

@@ -37,9 +37,9 @@ static bool check_shared(const struct pipeline *pipeline, struct error *error)
         word += strspn(word, "-");
         char *key = alloc_bytes(word, strcspn(word, "="));
         error_format(error,
-                     "in a file with inputs or outputs, %s holds for the whole job, so every stage "
+                     "in %s, %s holds for the whole job, so every stage "
                      "must have the same; `<<: *defaults` shares it",
-                     key);
+                     pipeline_kind(pipeline), key);
         error->keys = key;
         pipeline_blame(pipeline, extra ? i : 0, error);
         free(key);

@@ -20,6 +20,12 @@ bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error 
     return document_blame(pipeline->file.path, key ? key->line : text->line, error);
 }
 
+const char *pipeline_kind(const struct pipeline *pipeline)
+{
+    return pipeline->has_files ? "a file with inputs or outputs"
+                               : "a job file on SSH hosts or ranks";
+}
+
 static void inherit(Wire__Job *spec, const Wire__Job *parent)
 {
     Wire__Syntax *syntax = spec->syntax;
@@ -83,7 +89,7 @@ static bool plan_one(struct pipeline *pipeline, size_t index, enum pipeline_plac
 }
 
 bool pipeline_read(struct pipeline *pipeline, const char *path, const struct words *defaults,
-                   struct error *error)
+                   bool has_hosts, struct error *error)
 {
     *pipeline = (struct pipeline){.submit = WIRE__SUBMIT__INIT};
     if (!jobfile_read(&pipeline->file, path, error))
@@ -95,8 +101,9 @@ bool pipeline_read(struct pipeline *pipeline, const char *path, const struct wor
         stage->text = &pipeline->file.stages[i];
         stage->has_inputs = jobfile_key(stage->text, "inputs");
         stage->has_outputs = jobfile_key(stage->text, "outputs");
-        pipeline->is_workflow |= stage->has_inputs || stage->has_outputs;
+        pipeline->has_files |= stage->has_inputs || stage->has_outputs;
     }
+    pipeline->is_workflow = pipeline->has_files || has_hosts;
     for (size_t i = 0; i < pipeline->count; i++) {
         struct pipeline_stage *stage = &pipeline->stages[i];
         words_add(&stage->argv, "--plain");

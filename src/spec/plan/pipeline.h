@@ -24,7 +24,8 @@ struct pipeline {
     struct pipeline_stage *stages;
     size_t count;
     Wire__Submit submit;
-    bool is_workflow; /* a stage has inputs or outputs */
+    bool has_files;   /* a stage has inputs or outputs */
+    bool is_workflow; /* its stages run as one graph, as they must with files, SSH hosts or ranks */
     bool resumes;     /* it takes up the last run of this file */
 };
 
@@ -33,7 +34,7 @@ enum pipeline_place { PIPELINE_HERE, PIPELINE_POOL, PIPELINE_SUBMIT };
 /* Reads the file and gives each stage its options. defaults are options of `muster run` for every
  * stage. The pipeline needs pipeline_free() even after a failure. */
 bool pipeline_read(struct pipeline *pipeline, const char *path, const struct words *defaults,
-                   struct error *error);
+                   bool has_hosts, struct error *error);
 bool pipeline_plan(struct pipeline *pipeline, enum pipeline_place place, struct error *error);
 /* Lets the source of a stage that takes lines read them from a file, whose name must last. */
 bool pipeline_open_lines(struct pipeline *pipeline, size_t index, char *path, struct error *error);
@@ -52,6 +53,9 @@ bool pipeline_offer(struct pipeline *pipeline, size_t index, struct store *store
  * stage's own. Returns false. */
 bool pipeline_blame(const struct pipeline *pipeline, size_t index, struct error *error);
 void pipeline_free(struct pipeline *pipeline);
+
+/* What messages call a workflow, by the reason that it is one. */
+const char *pipeline_kind(const struct pipeline *pipeline);
 
 /* pipeline_keys.c: from a stage's keys to its options. */
 bool pipeline_read_keys(struct pipeline *pipeline, size_t index, struct error *error);

@@ -106,17 +106,14 @@ static bool check_fit(const struct options_row *row, const struct jobfile_key *k
            fail(error, "%s cuts input into tasks, but each gives this stage its tasks", key->name);
 }
 
-static bool check_workflow_fit(const struct options_row *row, const struct jobfile_key *key,
-                               struct error *error)
+static bool check_workflow_fit(const struct pipeline *pipeline, const struct options_row *row,
+                               const struct jobfile_key *key, struct error *error)
 {
-    const char *cure = is_in(returning_keys, row)     ? "; use outputs"
-                       : is_in(sending_keys, row)     ? "; use inputs"
-                       : is_in(no_workflow_keys, row) ? ""
-                                                      : NULL;
-    if (cure)
-        return fail(error, "a file with inputs or outputs cannot have %s%s", key->name, cure);
+    if (is_in(no_workflow_keys, row) || is_in(returning_keys, row))
+        return fail(error, "%s cannot have %s%s", pipeline_kind(pipeline), key->name,
+                    is_in(returning_keys, row) ? "; use outputs" : "");
     return !is_in(" timeout ", row) || !strchr(key->values.items[0], '%') ||
-           fail(error, "in a file with inputs or outputs, timeout takes a time, as in 5m");
+           fail(error, "in %s, timeout takes a time, as in 5m", pipeline_kind(pipeline));
 }
 
 static bool add_option(const struct pipeline *pipeline, struct pipeline_stage *stage,
@@ -124,7 +121,7 @@ static bool add_option(const struct pipeline *pipeline, struct pipeline_stage *s
 {
     const struct options_row *row = find_row(key->name, error);
     if (!row || !check_fit(row, key, stage->text->place->feed, error) ||
-        (pipeline->is_workflow && !check_workflow_fit(row, key, error)))
+        (pipeline->is_workflow && !check_workflow_fit(pipeline, row, key, error)))
         return false;
     stage->has_jobs |= is_in(" jobs max-procs ", row);
     const size_t first = stage->argv.count;

@@ -2,9 +2,9 @@
 
 #include "base/console.h"
 
-/* Adds the typos of every template of the run to all. keys says where the first mistake is. */
+/* Adds the typos of every template of the run to all. */
 static bool find_typos(const struct options *options, const Wire__Job *spec, struct typos *all,
-                       const char **keys, struct error *error)
+                       struct error *error)
 {
     struct words texts = {0};
     const char *const singles[] = {spec->output, spec->workdir, options->tag, options->results};
@@ -21,11 +21,6 @@ static bool find_typos(const struct options *options, const Wire__Job *spec, str
             i == 0 ? template_command(spec->syntax, spec->command, spec->n_command, error)
                    : template_text(spec->syntax, texts.items[i - 1], error);
         compiled = template != NULL;
-        const size_t later = texts.count - i;
-        if (!all->mistakes.count)
-            *keys = later < spec->n_returns                       ? "outputs run"
-                    : later < spec->n_returns + spec->n_transfers ? "inputs run"
-                                                                  : "run";
         if (compiled)
             typos_merge(all, template_typos(template));
         template_free(template);
@@ -37,8 +32,7 @@ static bool find_typos(const struct options *options, const Wire__Job *spec, str
 bool plan_names_gather(struct options *options, struct error *error)
 {
     struct typos typos = {0};
-    const char *keys;
-    const bool found = find_typos(options, &options->job, &typos, &keys, error);
+    const bool found = find_typos(options, &options->job, &typos, error);
     options->feed.names = typos.names;
     options->feed.needed_names = typos.needed_names;
     typos.names = typos.needed_names = (struct words){0};
@@ -46,8 +40,7 @@ bool plan_names_gather(struct options *options, struct error *error)
     return found || error_about(error, "run");
 }
 
-static bool judge(const struct plan *plan, const struct typos *typos, const char *keys,
-                  struct error *error)
+static bool judge(const struct plan *plan, const struct typos *typos, struct error *error)
 {
     const struct feed *feed = plan->source.feed;
     const struct feed_options *input = &plan->options->feed;
@@ -64,15 +57,14 @@ static bool judge(const struct plan *plan, const struct typos *typos, const char
         return true;
     }
     return (feed && feed_blame_start(feed, error)) ||
-           error_about(error, typos->mistakes.count ? keys : "colsep run");
+           error_about(error, typos->mistakes.count ? "run" : "colsep run");
 }
 
 bool plan_names_check(const struct plan *plan, struct error *error)
 {
     struct typos typos = {0};
-    const char *keys = "run";
-    const bool sound = find_typos(plan->options, plan->submit.spec, &typos, &keys, error) &&
-                       judge(plan, &typos, keys, error);
+    const bool sound =
+        find_typos(plan->options, plan->submit.spec, &typos, error) && judge(plan, &typos, error);
     typos_free(&typos);
     return sound || error_about(error, "run");
 }
