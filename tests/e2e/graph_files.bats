@@ -219,3 +219,22 @@ count_words() {
     muster wait 1
     same "$(muster output 1)" "$sum" "$sum" "$second"
 }
+
+@test "a user's confined tasks pass files too, and fetch what their worker could see" {
+    require bwrap
+    require_namespaces
+    serve
+    worker a
+    log_in ann
+    head -c 5000000 /dev/urandom >input
+    for job in 1 2; do
+        at ann submit --open
+        at ann add $job --input input --output out/copy cp input out/copy
+        at ann add $job --after 1 --input out --output sum sh -c 'cksum <out/copy | tee sum'
+        at ann close $job
+        at ann wait $job
+        same "$(at ann output $job 2)" "$(cksum <input)"
+    done
+    job_has 2 '.reused == 2'
+    (($(node_field hub .bytes_sent) > 5000000))
+}
