@@ -11,13 +11,14 @@ static void read_word(const char **rest, struct buffer *word)
 {
     const char *at = *rest;
     for (char quote = '\0'; *at && (quote || !strchr(WORD_ENDS, *at)); at++) {
-        if (*at == quote)
+        const bool escapes =
+            *at == '\\' && at[1] && quote != '\'' && (!quote || strchr("$`\"\\\n", at[1]));
+        at += escapes;
+        if (!escapes && *at == quote)
             quote = '\0';
-        else if (!quote && (*at == '\'' || *at == '"'))
+        else if (!escapes && !quote && (*at == '\'' || *at == '"'))
             quote = *at;
-        else if (*at != '\\' || !at[1] || quote == '\'' || (quote && !strchr("$`\"\\\n", at[1])))
-            buffer_add_byte(word, *at);
-        else if (*++at != '\n')
+        else if (!escapes || *at != '\n')
             buffer_add_byte(word, *at);
     }
     *rest = at;

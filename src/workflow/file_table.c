@@ -149,7 +149,8 @@ static struct span find_span(const struct deque *index,
     return (struct span){index, bounds[0], bounds[1]};
 }
 
-void file_table_match(struct file_table *table, const char *pattern, struct deque *files)
+void file_table_match(struct file_table *table, const char *pattern, struct deque *files,
+                      struct deque *near)
 {
     sort_indexes(table);
     const char *end = pattern + strlen(pattern);
@@ -163,6 +164,8 @@ void file_table_match(struct file_table *table, const char *pattern, struct dequ
         struct workflow_file *file = deque_at(span.index, i);
         if (fnmatch(pattern, file->key.name, FNM_PATHNAME | FNM_PERIOD) == 0)
             deque_push_back(files, file);
+        else if (near && file->maker && fnmatch(pattern, file->key.name, 0) == 0)
+            deque_push_back(near, file);
     }
     deque_sort(files, sort_by_order);
 }

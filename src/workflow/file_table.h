@@ -39,7 +39,9 @@ struct workflow_file *file_table_output_of(const struct file_table *table, const
 NEVER_NULL struct workflow_file *file_table_declare(struct file_table *table, const char *name,
                                                     struct task *maker, uint64_t order);
 /* Both append outputs and the directories above outputs, in input order. A pattern is the shell's,
- * and costs as much as the names that share its plain start or its plain end. */
-void file_table_match(struct file_table *table, const char *pattern, struct deque *files);
+ * and costs as much as the names that share its plain start or its plain end. Unless it is NULL,
+ * near gets the outputs that only a slash or a leading dot keeps from matching. */
+void file_table_match(struct file_table *table, const char *pattern, struct deque *files,
+                      struct deque *near);
 void file_table_list_below(struct file_table *table, const char *directory, struct deque *files);
 void file_table_free(struct file_table *table);

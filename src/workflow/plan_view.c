@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "client/output/json.h"
 #include "input/template/quote.h"
+#include "wire/flow.h"
 #include "workflow/freshness.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 static json_t *json_of_task(const struct task *task)
@@ -78,18 +80,34 @@ static void add_name(const struct workflow_stage *stage, struct buffer *text)
     buffer_free(&name);
 }
 
-/* Where the tasks are not yet linked, the names of the file tell as much as is known. */
+/* By the plain start of the input's name, or if both are known, by the whole. */
+static bool may_feed(const struct workflow_stage *maker, const char *input)
+{
+    if (maker->is_expanded && !strchr(input, '{')) {
+        for (size_t i = 0; i < maker->tasks.count; i++) {
+            const struct task *task = deque_at(&maker->tasks, i);
+            for (uint32_t k = 0; k < task->output_count; k++)
+                if (flow_covers(task->outputs[k]->key.name, input) ||
+                    fnmatch(input, task->outputs[k]->key.name, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+                    return true;
+        }
+        return false;
+    }
+    char *start = alloc_bytes(input, strcspn(input, "{"));
+    const bool feeds = start[0] && task_plan_may_make(maker, start, strpbrk(input, "{*?[") != NULL);
+    free(start);
+    return feeds;
+}
+
+/* Where the tasks are not yet linked, the names in the job file tell as much as is known. */
 static bool reads_from(const struct workflow_stage *stage, const struct workflow_stage *maker)
 {
     bool reads = stage->reads_from[maker->place->index];
-    const bool is_linked = stage->is_expanded && stage->linked_count == stage->tasks.count;
-    for (size_t i = 0; !is_linked && maker != stage && i < stage->spec->n_transfers; i++) {
-        const char *name = stage->spec->transfers[i];
-        char *start = alloc_bytes(name, strcspn(name, "{"));
-        reads |= start[0] && !maker->follows[stage->place->index] &&
-                 task_plan_may_make(maker, start, strpbrk(name, "{*?[") != NULL);
-        free(start);
-    }
+    if ((stage->is_expanded && stage->linked_count == stage->tasks.count) || maker == stage ||
+        maker->follows[stage->place->index])
+        return reads;
+    for (size_t i = 0; !reads && i < stage->spec->n_transfers; i++)
+        reads = may_feed(maker, stage->spec->transfers[i]);
     return reads;
 }
 

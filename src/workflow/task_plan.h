@@ -25,6 +25,7 @@ struct workflow_stage {
     bool reads_from[VALIDATE_MAX_STAGES]; /* a task of it has an output of that stage as input */
 
     bool is_expanded;
+    bool has_warned; /* of a pattern that leaves an output out */
     struct deque tasks;
     size_t linked_count;    /* the first so many */
     struct task *end;       /* it is done when all the others are */

@@ -2,6 +2,7 @@
  * predecessors. A declared output always comes before a file on the disk. */
 #include "workflow/task_plan.h"
 
+#include "base/console.h"
 #include "base/text.h"
 #include "input/template/quote.h"
 #include "job/manifest.h"
@@ -197,14 +198,40 @@ static bool add_shown(struct linking *linking, const char *name)
     return add_name(linking, name);
 }
 
-static void match_outputs(struct linking *linking, const char *pattern, struct deque *matches)
+static void match_outputs(struct linking *linking, const char *pattern, struct deque *matches,
+                          struct deque *near)
 {
     struct deque all = {0};
-    file_table_match(&linking->plan->files, pattern, &all);
+    file_table_match(&linking->plan->files, pattern, &all, near);
     for (struct workflow_file *file; (file = deque_pop_front(&all));)
         if (file->maker != linking->task)
             deque_push_back(matches, file);
     deque_free(&all, NULL);
+}
+
+/* Whether both are the same output of two tasks of one stage. */
+static bool are_alike(const struct workflow_file *one, const struct workflow_file *other)
+{
+    const struct task *first = one->maker, *second = other->maker;
+    for (uint32_t i = 0; first && first->stage == second->stage && i < first->output_count; i++)
+        if (first->outputs[i] == one)
+            return i < second->output_count && second->outputs[i] == other;
+    return false;
+}
+
+/* An item such as WT/KO, or an empty one, would drop out of a merge unnoticed. */
+static void warn_of_near(struct linking *linking, const char *pattern,
+                         const struct workflow_file *match, const struct deque *near)
+{
+    struct workflow_stage *stage = linking->task->stage;
+    for (size_t i = 0; !stage->has_warned && i < near->count; i++) {
+        const struct workflow_file *file = deque_at(near, i);
+        stage->has_warned = are_alike(match, file);
+        if (stage->has_warned)
+            console_say("stage %s: the pattern %s leaves out %s, since * matches no slash and no "
+                        "leading dot",
+                        stage->place->name, pattern, file->key.name);
+    }
 }
 
 /* What is in a directory that a task makes is known once that task is done. */
@@ -221,13 +248,16 @@ static bool match_within(struct linking *linking, const struct workflow_file *ou
 
 static bool match_declared(struct linking *linking, const char *pattern, struct words *names)
 {
-    struct deque matches = {0};
-    match_outputs(linking, pattern, &matches);
+    struct deque matches = {0}, near = {0};
+    match_outputs(linking, pattern, &matches, &near);
+    if (matches.count)
+        warn_of_near(linking, pattern, deque_at(&matches, 0), &near);
+    deque_free(&near, NULL);
     for (const struct workflow_file *file; (file = deque_pop_front(&matches));)
         words_add(names, file->key.name);
     for (const char *slash = pattern; !names->count && (slash = strchr(slash, '/')); slash++) {
         char *above = alloc_bytes(pattern, (size_t)(slash - pattern));
-        match_outputs(linking, above, &matches);
+        match_outputs(linking, above, &matches, NULL);
         free(above);
     }
     bool matched = true;

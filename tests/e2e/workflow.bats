@@ -40,7 +40,10 @@ mistake() {
     echo stale >out/0.txt
     muster job job.yaml
     same "$(<all)" 'REF b1' 'REF a1'
-    sed -i '/^b,/d' samples.csv
+    echo WT/KO,in/a.txt >>samples.csv
+    run -0 muster job job.yaml
+    mentions "$output" 'the pattern out/\*.txt leaves out out/WT/KO.txt'
+    sed -i '/^[bW]/d' samples.csv
     muster job job.yaml
     same "$(<all)" 'REF a1'
     rm out/0.txt
@@ -239,6 +242,9 @@ END
     same "$output" $'did a\tdid a: Q R' $'did b\tdid b: Q R'
     only_ran fetch b note merge
     same "$(cat history a.note b.note)" Q P Q R 'did a' 'did b'
+    same "$(muster job --graph job.yaml | grep -e '->' | tr -d '" ')" 'fetch->upper[label=after];' \
+        'upper->note[label=each];' 'upper->merge;' 'upper->show[label=after];' 'merge->keep;' \
+        'merge->show[label=after];'
     run -0 muster job --dry-run job.yaml
     same "${lines[0]}" 'fetch (source): it has no outputs, so it always runs'
     same "${lines[1]}" 'upper: what runs depends on the tasks above'

@@ -52,6 +52,18 @@ END
     done
 }
 
+@test "a user's workflow runs in the sandbox" {
+    require bwrap
+    require_namespaces
+    serve
+    worker a
+    log_in ann
+    three_stages
+    sed -i 's/ran [^;]*;//' job.yaml
+    at ann job --pool job.yaml
+    same "$(<all)" 'REF b1' 'REF a1'
+}
+
 @test "a submitted workflow needs no client, and a later run brings its outputs" {
     strangers
     three_stages

@@ -48,6 +48,7 @@ struct job_command {
     const char *path;
     const char *jobs;
     const char *passed[COUNT_OF(passed_options)];
+    struct words defaults; /* options of `run` for every stage */
     struct words have, logins, login_files, forced;
     struct job_workflow_request workflow;
     bool resume;
@@ -117,17 +118,16 @@ static bool check_request(const struct pipeline *pipeline, const struct job_comm
 static int run(struct job_command *request)
 {
     signal(SIGXFSZ, SIG_IGN);
-    struct words defaults = {0};
     struct pipeline pipeline = {0};
     struct error error;
-    request->workflow.defaults = &defaults;
+    request->workflow.defaults = &request->defaults;
     request->workflow.forced = &request->forced;
     const bool has_ranks =
         request->workflow.place == PIPELINE_HERE && launcher_read().kind != LAUNCHER_NONE;
     int status;
-    if (!list_defaults(request, &defaults, &error) ||
-        !pipeline_read(&pipeline, request->path, &defaults, has_hosts(request) || has_ranks,
-                       &error) ||
+    if (!list_defaults(request, &request->defaults, &error) ||
+        !pipeline_read(&pipeline, request->path, &request->defaults,
+                       has_hosts(request) || has_ranks, &error) ||
         !check_request(&pipeline, request, &error))
         status = console_fail(&error);
     else if (pipeline.is_workflow || request->workflow.is_dry || request->workflow.draws)
@@ -135,7 +135,7 @@ static int run(struct job_command *request)
     else
         status = run_stages(&pipeline, request);
     pipeline_free(&pipeline);
-    words_free(&defaults);
+    words_free(&request->defaults);
     return status;
 }
 
