@@ -1,6 +1,7 @@
 /* Links, workers and the hub fail, one at a time. */
 #include "unit.h"
 
+#include "core/inspect.h"
 #include "transcript.h"
 
 static void a_cut_link_repeats_nothing(void **state)
@@ -193,6 +194,28 @@ static void a_relay_dies_and_nothing_behind_it_restarts(void **state)
     pool_end(sim);
 }
 
+static void a_job_is_lent_to_its_worker_and_through_its_relays_alone(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    struct computer *near = pool_join(sim, 0), *bystander = pool_join(sim, 0);
+    struct computer *middle = computer_add(sim, 0), *far = computer_add(sim, 1);
+    sim_link_plan(middle, near);
+    sim_link_plan(far, middle);
+    computer_boot(middle);
+    computer_boot(far);
+    user_submit(user_add(sim, 1, 3000));
+    pool_skip(sim, SECOND_MS);
+    const struct core *hub = sim->hub->core;
+    assert_true(inspect_is_lent(hub, 1, far->node));
+    assert_true(inspect_is_lent(hub, 1, middle->node));
+    assert_true(inspect_is_lent(hub, 1, near->node));
+    assert_false(inspect_is_lent(hub, 1, bystander->node));
+    pool_skip(sim, UINT64_C(5) * SECOND_MS);
+    assert_false(inspect_is_lent(hub, 1, far->node));
+    pool_end(sim);
+}
+
 static void the_audit_sees_an_idle_slot_once_a_fault_is_over(void **state)
 {
     (void)state;
@@ -223,6 +246,7 @@ int main(void)
         cmocka_unit_test(a_task_that_kills_workers_is_stopped),
         cmocka_unit_test(a_dead_workers_late_hello_displaces_nothing),
         cmocka_unit_test(a_relay_dies_and_nothing_behind_it_restarts),
+        cmocka_unit_test(a_job_is_lent_to_its_worker_and_through_its_relays_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
