@@ -267,6 +267,18 @@ static bool fits_within(struct sim_needs needs, struct sim_needs room)
            (needs.cpus ? needs.cpus <= room.cpus : !room.cpus || room.cpus >= AMOUNT_PER_CPU);
 }
 
+/* Calls that are lent ahead to the hub's own worker wait in its core, where the audit sees no loan.
+ */
+static bool may_wait_at_hub(const struct user *user)
+{
+    size_t cursor = 0;
+    for (const struct run *run;
+         user->spec.function && (run = map_next(&user->computer.sim->hub->runs, &cursor));)
+        if (run->user == user)
+            return true;
+    return false;
+}
+
 void audit_schedule_start(const struct run *run)
 {
     struct computer *node = run->computer;
@@ -284,7 +296,8 @@ void audit_schedule_start(const struct run *run)
             audit_demand(sim,
                          !since_ms || sim->now_ms - since_ms <= REACTION_MS ||
                              !fits_within(user_tasks_needs(rival, kind), room) ||
-                             are_slots_held(sim) || !is_calm(sim) || !is_at_work(node),
+                             are_slots_held(sim) || !is_calm(sim) || !is_at_work(node) ||
+                             may_wait_at_hub(rival),
                          "%s: %s starts a task of job %" PRIu64 " while job %" PRIu64 " waits",
                          outranks ? "priority" : "shares", node->name, run->user->job, rival->job);
         }

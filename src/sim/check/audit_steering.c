@@ -229,7 +229,8 @@ static void demand_below_cap(const struct run *run)
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
         if (node->running.count && sim->audit.faults &&
-            (sim_link_in_touch_ms(node) < CALM_MS || sim->now_ms < sim->hub->booted_ms + CALM_MS ||
+            (!node->view.present || sim_link_in_touch_ms(node) < CALM_MS ||
+             sim->now_ms < sim->hub->booted_ms + CALM_MS ||
              sim->now_ms < sim->hub->disk_mends_ms + CALM_MS))
             return;
         for (size_t k = 0; k < node->running.count; k++)
