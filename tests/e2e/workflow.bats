@@ -226,7 +226,7 @@ END
     run: ran {}; tr a-z A-Z <data/{} >up/{}; echo did {}
     after: fetch
     outputs: ["up/{}"]
-  - {name: note, run: "ran note; cat >{}.note", each: upper, outputs: ["{}.note"]}
+  - {name: note, run: "ran note; cat >notes/{}", each: upper, outputs: ["notes/{}"]}
   - {name: merge, run: "ran merge; cat {inputs} >all", inputs: ["up/*"], outputs: [all]}
   - {name: keep, run: "cat {inputs} >>history", inputs: [all]}
   - {name: show, run: "echo {}: $(cat all)", after: [upper, merge], tag: true}
@@ -241,7 +241,7 @@ END
     run -0 muster job job.yaml
     same "$output" $'did a\tdid a: Q R' $'did b\tdid b: Q R'
     only_ran fetch b note merge
-    same "$(cat history a.note b.note)" Q P Q R 'did a' 'did b'
+    same "$(cat history notes/*)" Q P Q R 'did a' 'did b'
     same "$(muster job --graph job.yaml | grep -e '->' | tr -d '" ')" 'fetch->upper[label=after];' \
         'upper->note[label=each];' 'upper->merge;' 'upper->show[label=after];' 'merge->keep;' \
         'merge->show[label=after];'
