@@ -34,6 +34,16 @@ static void hang(void)
         pause();
 }
 
+static void grow(void)
+{
+    enum { BYTES = 400 << 20, PAGE_BYTES = 4096 };
+    volatile char *memory = malloc(BYTES);
+    for (size_t i = 0; memory && i < BYTES; i += PAGE_BYTES)
+        memory[i] = 1;
+    for (;;)
+        pause();
+}
+
 /* Prints its argument, and then does as that says. */
 static int act(int argc, char **argv)
 {
@@ -49,6 +59,8 @@ static int act(int argc, char **argv)
         raise(SIGKILL);
     if (strcmp(word, "hang") == 0 && access("mended", F_OK) != 0 && fflush(stdout) == 0)
         hang();
+    if (strcmp(word, "grow") == 0)
+        grow();
     if (strcmp(word, "flaky") == 0 && strcmp(variable("MUSTER_ATTEMPT"), "3") != 0)
         _exit(4);
     return strcmp(word, "fail") == 0 ? 7 : 0;

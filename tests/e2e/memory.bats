@@ -81,6 +81,8 @@ END
     run muster output "$job" --failed
     mentions "$output" 'memory was short, and the task used 1[0-9][0-9]M where it had reserved (20|[4-9][0-9]|100)M'
     node_is small ready
+    run -137 muster exec --mem-limit 20M -- ./hold 30 'await(q(never))'
+    mentions "$output" 'mem-limit of 20M'
     run -1 grep quarantined serve.log
 }
 
@@ -94,4 +96,11 @@ END
         './hold {} "await(q(go)) if {} > 60; print {}" | cat' ::: 100 10
     same "$output" 10
     mentions "$stderr" 'mem-limit of 60M'
+}
+
+@test "among a function's calls, only the one that passes the limit fails" {
+    { seq 700 && echo grow && seq 701 1400; } >list
+    run -1 --separate-stderr muster run -j1 -k --mem-limit 200M --function "$MUSTER_BUILD/tests/functions:act" :::: list
+    same "$(grep -v grow <<<"$output")" "$(seq 1400)"
+    mentions "$stderr" 'task 701 failed: .*mem-limit of 200M'
 }

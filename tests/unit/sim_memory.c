@@ -59,6 +59,21 @@ static void it_runs_again_where_a_larger_reservation_fits_and_spends_no_try(void
     pool_end(sim);
 }
 
+static void it_waits_for_the_task_that_it_made_way_for(void **state)
+{
+    (void)state;
+    struct sim *sim = new_pool();
+    join(sim, 2, 100);
+    struct user *user = prepare(sim, 2, 0, 60);
+    user->sim_tasks[1].used_memory = 61;
+    user_submit(user);
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], 2);
+    assert_int_equal(count_runs(&user->sim_tasks[0]), 1);
+    assert_int_equal(count_runs(&user->sim_tasks[1]), 2);
+    pool_end(sim);
+}
+
 static void it_fails_where_none_fits_even_with_tries_without_end(void **state)
 {
     (void)state;
@@ -119,6 +134,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_runs_again_where_a_larger_reservation_fits_and_spends_no_try),
+        cmocka_unit_test(it_waits_for_the_task_that_it_made_way_for),
         cmocka_unit_test(it_fails_where_none_fits_even_with_tries_without_end),
         cmocka_unit_test(the_host_is_not_blamed),
         cmocka_unit_test(a_raised_reservation_survives_a_restart),

@@ -17,7 +17,7 @@
 static const struct flags_help help = {
     .synopsis = "muster usage [--since TIME] [--json]",
     .description = "Prints each owner's slot, CPU and GPU time, their part of the pool's recent "
-                   "use, which decides\nwho goes first, and the slots that they hold now.",
+                   "use, which decides who goes first, and the slots that they hold now.",
     .epilogue = "Example: muster usage --since 7d"};
 
 /* A date stands for its midnight here. */

@@ -146,6 +146,28 @@ void eviction_judge(struct worker *worker, const Wire__MemorySample *sample)
         keep_memfree(worker, sample);
 }
 
+/* Later attempts and trifles do not count, so that a stream of small tasks cannot starve it. */
+bool eviction_holds_back(const struct worker *worker, const struct worker_job *worker_job)
+{
+    enum { TRIFLES_IN_ALL = 50 };
+    const Wire__Task *task = deque_at(&worker_job->queue, 0);
+    if (task->attempt == 1 || !task->spec)
+        return false;
+    const Wire__Hello *capacity = worker->capacity;
+    const double supply =
+        (double)amount_of(capacity->resources, capacity->n_resources, AMOUNT_MEMORY);
+    const double need = (double)amount_of(task->spec->needs, task->spec->n_needs, AMOUNT_MEMORY);
+    double reserved = 0, excess = 0;
+    for (uint32_t i = 0; i < worker->slots.count; i++) {
+        const struct attempt *attempt = &worker->slots.attempts[i];
+        if (!attempt->worker_job || attempt->task->lease > task->lease)
+            continue;
+        reserved += (double)reserved_by(attempt);
+        excess += MAX(excess_of(attempt), 0);
+    }
+    return need > 0 && excess > supply / TRIFLES_IN_ALL && need + reserved + excess > supply;
+}
+
 void eviction_yield(struct worker *worker)
 {
     const struct eviction *eviction = &worker->eviction;

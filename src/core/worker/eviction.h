@@ -13,6 +13,7 @@
 
 struct attempt;
 struct worker;
+struct worker_job;
 
 struct eviction {
     uint64_t margin_bytes;
@@ -30,6 +31,9 @@ struct eviction_use {
 uint64_t eviction_node_bytes(const struct worker *worker);
 /* An entry whose slot is 0 is of an attempt that has ended. */
 void eviction_judge(struct worker *worker, const Wire__MemorySample *sample);
+/* Whether the job's next task runs again with a reservation of its own, and earlier attempts use
+ * some of that beyond theirs. Starting it would only have one of them stopped in its turn. */
+bool eviction_holds_back(const struct worker *worker, const struct worker_job *worker_job);
 /* The owner needs memory. If the tasks have filled it themselves, one stops as in a shortage. */
 void eviction_yield(struct worker *worker);
 /* For every attempt that ends. If it was stopped for its memory, the result becomes a failure that

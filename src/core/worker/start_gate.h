@@ -1,5 +1,6 @@
 /* Holds back a start even though a slot is free: for --delay, --load and --memfree, or because
- * the machine has run out of processes. worker.c asks it before each start. */
+ * the machine has run out of processes, or a task would find its raised reservation in use.
+ * worker.c asks it before each start. */
 #pragma once
 
 #include "wire/message.h"

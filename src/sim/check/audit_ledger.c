@@ -71,6 +71,7 @@ static bool has_sound_worker(const struct sim *sim, const struct run *run)
     for (size_t i = 0; i < sim->nodes.count; i++) {
         const struct computer *node = deque_at(&sim->nodes, i);
         if (node->view.usable && !node->failure_status &&
+            node->memory >= run->sim_task->raised_memory &&
             user_tasks_fit(run->user, run->sim_task->kind, node))
             return true;
     }
