@@ -26,7 +26,7 @@ static char *fill(struct template *template, char *const *values)
     struct buffer args = {0};
     for (size_t i = 0; values[i]; i++)
         args_add(&args, values[i], strlen(values[i]), i == 0);
-    const struct template_values task = {args_of(&args), 7, 100, 2, 10, "tmp/o ut.x", NULL, NULL};
+    const struct template_values task = {args_of(&args), 7, 100, 2, 10, .out = "tmp/o ut.x"};
     struct buffer text = {0};
     template_expand(template, &task, &text);
     template_free(template);
