@@ -31,7 +31,7 @@ endif()
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash yaml-0.1)
+foreach(package libuv sqlite3 libprotobuf-c jansson openssl libpcre2-8 libxxhash yaml-0.1 raft)
   pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
 endforeach()
 

@@ -1,7 +1,7 @@
 # muster-static: the same objects as one file that runs on a bare host. `run -S` and `up` send it.
 set(archives "")
 set(missing "")
-foreach(name uv_a sqlite3 protobuf-c jansson ssl crypto pcre2-8 xxhash yaml c)
+foreach(name raft uv_a sqlite3 protobuf-c jansson ssl crypto pcre2-8 xxhash yaml c)
   find_library(${name}_ARCHIVE lib${name}.a)
   if(NOT ${name}_ARCHIVE)
     list(APPEND missing lib${name}.a)

@@ -76,7 +76,7 @@ char *home_find_local_socket(void)
     static const enum home_area areas[] = {HOME_POOL, HOME_HOST};
     struct error no_home;
     for (size_t i = 0; i < COUNT_OF(areas); i++)
-        if (home_find_daemon(areas[i]))
+        if (home_find_daemon(areas[i]) && !(areas[i] == HOME_POOL && home_is_replica()))
             return home_path(areas[i], HOME_LOCAL_SOCKET, &no_home);
     return NULL;
 }
@@ -90,6 +90,14 @@ static char *existing(enum home_area area, const char *name)
         return path;
     free(path);
     return NULL;
+}
+
+bool home_is_replica(void)
+{
+    char *log = existing(HOME_POOL, HOME_REPLICA_LOG);
+    const bool found = log;
+    free(log);
+    return found;
 }
 
 /* NULL unless it holds credentials. */
@@ -110,6 +118,8 @@ static char *find_pool(bool users_only, bool *local)
 {
     const bool serving = home_find_daemon(HOME_POOL);
     char *credentials = serving ? NULL : enrolled(HOME_USER, "", users_only);
+    if (!credentials && home_is_replica())
+        credentials = existing(HOME_POOL, HOME_REPLICA_LOGIN);
     if (!serving && !credentials)
         credentials = enrolled(HOME_HOST, "identity", users_only);
     *local = !credentials;

@@ -10,7 +10,8 @@
  *     tmp/             nodes' temporary files, where $TMPDIR does not let programs run
  *     up/              the hosts that `muster up` has started
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/,
- *                      vows.db, hatch/, lock, log, log.old
+ *                      vows.db, hatch/, lock, log, log.old; one of several also has replica.db,
+ *                      and login/, by which its home reaches whichever leads
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
  *                      pocket-POOL.db (unacknowledged results), vows-POOL.db (a voter's log),
@@ -24,6 +25,9 @@
 #include <sys/types.h>
 
 #define HOME_LOCAL_SOCKET "hatch"
+/* Only one of several coordinators has these. */
+#define HOME_REPLICA_LOG "replica.db"
+#define HOME_REPLICA_LOGIN "login"
 
 enum home_area {
     HOME_POOL,
@@ -49,6 +53,8 @@ const char *home_tmpdir(void);
 /* The `serve` of HOME_POOL or the `join` of HOME_HOST. 0 if none runs, and also if it runs on
  * another host that shares the home. */
 pid_t home_find_daemon(enum home_area area);
+/* Whether this home is one of several coordinators'. */
+bool home_is_replica(void);
 /* The local socket that a node has given to this task in place of a login, or NULL. */
 const char *home_given_socket(void);
 /* That, or the local socket (node/net/local_socket.h) of this home's `serve` or `join`, if one runs

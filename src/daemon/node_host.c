@@ -43,7 +43,9 @@ bool node_host_assemble(struct node_host *host, struct node_parts parts,
                         struct lock_endpoint lock_endpoint, struct error *error)
 {
     assert(host->loop_open && host->on_signal && !host->node);
-    if (!loop_signals_start(&host->signals, &host->loop, node_host_check_signals, host, error))
+    if (host->signals.check) /* since it was a standby */
+        host->signals.check = node_host_check_signals;
+    else if (!loop_signals_start(&host->signals, &host->loop, node_host_check_signals, host, error))
         return false;
     parts.loop = &host->loop;
     parts.store = host->store;

@@ -153,7 +153,8 @@ bool node_host_start(struct node_host *host, struct node_parts parts, const char
     host->on_signal = on_signal;
     const struct lock_endpoint lock_endpoint = {LOCK_ENDPOINT_LOCAL_SOCKET,
                                                 proto_borrow(parts.local_socket)};
-    if (!node_host_open_store(host, store_directory, parts.lasting, host->cache_bytes, error) ||
+    if ((!host->store &&
+         !node_host_open_store(host, store_directory, parts.lasting, host->cache_bytes, error)) ||
         !node_host_assemble(host, parts, lock_endpoint, error))
         return false;
     if (parts.local_socket)

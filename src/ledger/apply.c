@@ -64,8 +64,8 @@ static void mark(struct transaction *transaction, const Wire__Mark *mark)
     if (mark->ended)
         sql_run(transaction->sql,
                 "UPDATE job SET end_order = (SELECT max(end_order) FROM job) + 1,"
-                " ended_unix_ms = " SQL_NOW_UNIX_MS " WHERE id = ?",
-                SQL_WITH(SQL_INT(stage_id_number(mark->job))));
+                " ended_unix_ms = ? WHERE id = ?",
+                SQL_WITH(SQL_INT(transaction->unix_ms), SQL_INT(stage_id_number(mark->job))));
     apply_steering(transaction, mark->job, mark->steering);
 }
 
@@ -189,7 +189,7 @@ static void apply(struct transaction *transaction, const Wire__Write *write)
         record_member(transaction, write->member);
         break;
     case WIRE__WRITE__BODY_USAGE:
-        usage_table_add(sql, write->usage, (uint64_t)time(NULL));
+        usage_table_add(sql, write->usage, transaction->unix_ms / 1000);
         break;
     case WIRE__WRITE__BODY_FORGET_MEMBER:
         sql_run(sql, "DELETE FROM member WHERE node = ?", SQL_WITH(SQL_INT(write->forget_member)));
@@ -231,7 +231,18 @@ static void take(struct transaction *transaction, Wire__Write *write)
 bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deque *loaded,
                   struct error *error)
 {
-    struct transaction transaction = {.sql = &ledger->sql, .loaded = loaded};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const struct apply_terms terms = {.unix_ms = (uint64_t)now.tv_sec * 1000 +
+                                                 (uint64_t)now.tv_nsec / 1000000};
+    return apply_writes_with(ledger, frames, &terms, loaded, error);
+}
+
+bool apply_writes_with(struct ledger *ledger, const struct buffer *frames,
+                       const struct apply_terms *terms, struct deque *loaded, struct error *error)
+{
+    struct transaction transaction = {
+        .sql = &ledger->sql, .unix_ms = terms->unix_ms, .loaded = loaded};
     sql_run(&ledger->sql, "BEGIN IMMEDIATE", NULL);
     uint64_t count = 0;
     struct arena writes = {0};
@@ -250,6 +261,8 @@ bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deq
     sql_run(&ledger->sql,
             "UPDATE start SET writes = writes + ? WHERE number = (SELECT max(number) FROM start)",
             SQL_WITH(SQL_INT(count)));
+    if (terms->finish)
+        terms->finish(&ledger->sql, terms->context);
     sql_run(&ledger->sql, "COMMIT", NULL);
     /* Only a checkpoint shrinks the files. The commit stands if that fails. */
     if (transaction.removed && !ledger->sql.failed)

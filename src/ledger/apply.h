@@ -11,3 +11,13 @@
  * Each Load or retry among them adds its answer, a wire.Loaded, to loaded. */
 bool apply_writes(struct ledger *ledger, const struct buffer *frames, struct deque *loaded,
                   struct error *error);
+
+/* For a commit that several ledgers must apply alike. */
+struct apply_terms {
+    uint64_t unix_ms;                                     /* the only clock that a write may read */
+    void (*finish)(struct sql *sql, const void *context); /* in the same transaction, or NULL */
+    const void *context;
+};
+
+bool apply_writes_with(struct ledger *ledger, const struct buffer *frames,
+                       const struct apply_terms *terms, struct deque *loaded, struct error *error);

@@ -18,6 +18,7 @@ struct job_counts {
 
 struct transaction {
     struct sql *sql;
+    uint64_t unix_ms;
     struct job_counts job_counts;
     struct buffer scratch;
     struct deque blobs;

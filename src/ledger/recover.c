@@ -118,15 +118,23 @@ static void add_starts(struct sql *sql, Wire__Recovery *recovery)
     sqlite3_reset(rows);
 }
 
+void recover_record_start(struct sql *sql, uint64_t start)
+{
+    sql_script(sql, "UPDATE job SET running = 0 WHERE running; DELETE FROM live");
+    sql_run(sql, "INSERT INTO start (id) VALUES (?)", SQL_WITH(SQL_INT(start)));
+    sql_run(sql, "DELETE FROM start WHERE number <= last_insert_rowid() - ?",
+            SQL_WITH(SQL_INT(MAX_STARTS)));
+}
+
 Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t unix_us,
                              struct error *error)
 {
     struct sql *sql = &ledger->sql;
-    sql_script(sql, "BEGIN; UPDATE job SET running = 0 WHERE running; DELETE FROM live");
-    sql_run(sql, "INSERT INTO start (id) VALUES (?)", SQL_WITH(SQL_INT(start)));
-    sql_run(sql, "DELETE FROM start WHERE number <= last_insert_rowid() - ?",
-            SQL_WITH(SQL_INT(MAX_STARTS)));
-    sql_script(sql, "COMMIT");
+    if (start) {
+        sql_script(sql, "BEGIN");
+        recover_record_start(sql, start);
+        sql_script(sql, "COMMIT");
+    }
     Wire__Recovery *recovery = proto_new(&wire__recovery__descriptor);
     recovery->unix_us = unix_us;
     add_starts(sql, recovery);

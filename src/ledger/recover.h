@@ -5,7 +5,10 @@
 #include "ledger/ledger.h"
 #include "wire/message.h"
 
-/* Records a new start durably, under that random id. The caller frees the result. */
+/* Records a new start under that random id, within the caller's transaction. */
+void recover_record_start(struct sql *sql, uint64_t start);
+/* Records a new start durably, unless its id is 0 because that is done. The caller frees the
+ * result. */
 Wire__Recovery *recover_pool(struct ledger *ledger, uint64_t start, uint64_t unix_us,
                              struct error *error);
 /* NULL unless the job exists and has not ended. The caller frees it. */

@@ -180,6 +180,17 @@ static void add_interfaces(struct words *addresses, sa_family_t family, uint16_t
     uv_free_interface_addresses(interfaces, count);
 }
 
+bool address_advertise(const struct address *bound, const char *advertise,
+                       struct address *advertised, struct error *error)
+{
+    struct address named = {0};
+    if (advertise && !address_parse(advertise, &named, error))
+        return false;
+    *advertised = named.host[0] ? named : *bound;
+    advertised->port = named.port ? named.port : bound->port;
+    return true;
+}
+
 void address_list(const struct address *bound, struct words *addresses)
 {
     if (!address_is_wildcard(bound)) {

@@ -29,5 +29,8 @@ int address_resolve(uv_loop_t *loop, uv_getaddrinfo_t *request, const struct add
 /* Both return a non-blocking descriptor, or -1. The second does not wait for the connection. */
 int address_listen(uv_loop_t *loop, const char *text, struct address *bound, struct error *error);
 int address_connect(const struct addrinfo *target, struct error *error);
+/* The address that others are told. advertise is HOST, HOST:PORT or NULL. */
+bool address_advertise(const struct address *bound, const char *advertise,
+                       struct address *advertised, struct error *error);
 /* Where a listener is reached: for a wildcard, at this machine's addresses, loopback last. */
 void address_list(const struct address *bound, struct words *addresses);

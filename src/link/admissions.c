@@ -15,7 +15,8 @@
 
 static_assert(LINK_WORKER == (int)WIRE__ROLE__ROLE_WORKER &&
                   LINK_ADMIN == (int)WIRE__ROLE__ROLE_ADMIN &&
-                  LINK_USER == (int)WIRE__ROLE__ROLE_USER,
+                  LINK_USER == (int)WIRE__ROLE__ROLE_USER &&
+                  LINK_COORDINATOR == (int)WIRE__ROLE__ROLE_COORDINATOR,
               "roles are stored by their numbers");
 
 static struct invitation *find_invitation(const struct admissions *admissions,
@@ -42,13 +43,14 @@ static void reserve_owner(struct admissions *admissions, const char *name)
 
 static bool apply_invitation(struct admissions *admissions, const Wire__Invitation *record)
 {
-    if (record->secret_hash.len != sizeof(struct digest) || record->role > WIRE__ROLE__ROLE_USER)
+    if (record->secret_hash.len != sizeof(struct digest) ||
+        record->role > WIRE__ROLE__ROLE_COORDINATOR)
         return false;
     struct invitation *invitation = alloc_zeroed(1, sizeof *invitation);
     memcpy(&invitation->secret_hash, record->secret_hash.data, record->secret_hash.len);
     invitation->role = (enum link_role)record->role;
     snprintf(invitation->name, sizeof invitation->name, "%s", record->name);
-    if (invitation->role != LINK_WORKER && invitation->name[0])
+    if (link_role_is_person(invitation->role) && invitation->name[0])
         reserve_owner(admissions, invitation->name);
     invitation->uses = record->uses;
     invitation->spent = record->forgotten_uses;
@@ -77,7 +79,7 @@ static bool apply_enrolment(struct admissions *admissions, const Wire__Enrolment
                                            .absent_ms = record->absent_ms};
     enrolled->invitation = invitation;
     snprintf(enrolled->node.name, sizeof enrolled->node.name, "%s", record->name);
-    if (invitation->role != LINK_WORKER) {
+    if (link_role_is_person(invitation->role)) {
         memcpy(enrolled->node.owner, invitation->name[0] ? invitation->name : enrolled->node.name,
                sizeof enrolled->node.owner);
         reserve_owner(admissions, enrolled->node.owner);
@@ -196,8 +198,8 @@ void admissions_free(struct admissions *admissions)
 bool admissions_invite(struct admissions *admissions, struct digest secret_hash,
                        struct gateway_terms terms, uint64_t expires_unix_s, struct error *error)
 {
-    if (terms.role >= LINK_COORDINATOR)
-        return fail(error, "a token is for a worker, a user or an admin");
+    if (terms.role > LINK_COORDINATOR)
+        return fail(error, "a token is for a worker, a user, an admin or a coordinator");
     if (terms.name && !peer_check_name(terms.name, error))
         return false;
     if (admissions->invitations.count >= GATEWAY_MAX_INVITATIONS)
@@ -257,9 +259,9 @@ static bool choose_name(const struct admissions *admissions, const struct invita
     enum { MAX_STEM_BYTES = LINK_MAX_NAME_BYTES - sizeof "-4294967295" };
     char stem[2 * (LINK_MAX_NAME_BYTES + 1)];
     if (!request->name_is_default || !invitation->name[0] ||
-        (invitation->role != LINK_WORKER && !request->as_user))
+        (link_role_is_person(invitation->role) && !request->as_user))
         snprintf(stem, sizeof stem, "%s", request->name);
-    else if (invitation->role == LINK_WORKER)
+    else if (!link_role_is_person(invitation->role))
         snprintf(stem, sizeof stem, "%s", invitation->name);
     else
         snprintf(stem, sizeof stem, "%s@%s", invitation->name, request->name);
@@ -312,6 +314,14 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
         error_format(error, "this pool did not issue the token, or it ran out long ago");
         return NULL;
     }
+    if (request->as_coordinator != (invitation->role == LINK_COORDINATOR)) {
+        error_format(
+            error,
+            request->as_coordinator
+                ? "that token is not a coordinator's; `muster invite --role coordinator` prints one"
+                : "that token is a coordinator's, for `muster serve --join`");
+        return NULL;
+    }
     if (request->as_user && invitation->role == LINK_WORKER) {
         error_format(error, "that token is a worker's, which may not submit or read jobs; "
                             "`muster invite --role user` prints a user's");
@@ -342,6 +352,22 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
     return NULL;
 }
 
+void admissions_enrol_founder(struct admissions *admissions, uint64_t id, struct digest random_hash,
+                              uint64_t now_unix_s)
+{
+    Wire__Invitation invitation = WIRE__INVITATION__INIT;
+    invitation.secret_hash = bytes_of(&random_hash);
+    invitation.role = WIRE__ROLE__ROLE_COORDINATOR;
+    invitation.uses = 1;
+    make_change(admissions, CHANGE(INVITATION, invitation, &invitation));
+    Wire__Enrolment record = WIRE__ENROLMENT__INIT;
+    record.id = id;
+    record.name = admissions->reserved_name;
+    record.key_hash = record.secret_hash = invitation.secret_hash;
+    record.enrolled_unix_s = MAX(now_unix_s, admissions->forgotten_before);
+    make_change(admissions, CHANGE(ENROLMENT, enrolment, &record));
+}
+
 bool admissions_revoke(struct admissions *admissions, const char *name, struct deque *revoked,
                        struct error *error)
 {
@@ -349,7 +375,7 @@ bool admissions_revoke(struct admissions *admissions, const char *name, struct d
         return false;
     const struct gateway_node *named = map_get(&admissions->by_name, index_of_name(name));
     /* A machine may have a person's name by chance, and then the machine is meant. */
-    const bool means_owner = !named || named->role != LINK_WORKER;
+    const bool means_owner = !named || link_role_is_person(named->role);
     const bool invited = means_owner && visit_invitations(admissions, name, false);
     if (invited)
         make_change(admissions, CHANGE(WITHDRAWN, withdrawn, proto_borrow(name)));

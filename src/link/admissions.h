@@ -35,6 +35,7 @@ struct admissions_request {
     const char *name;
     bool name_is_default;
     bool as_user;
+    bool as_coordinator;
     bool was_certified; /* the key has a certificate of this pool, which may have forgotten it */
 };
 
@@ -49,6 +50,9 @@ const struct gateway_node *admissions_enrol(struct admissions *admissions,
                                             const struct admissions_request *request,
                                             uint64_t now_unix_s, bool *needs_new_key,
                                             struct error *error);
+/* Enrols the pool's first coordinator, which had no token. Nobody must know what was hashed. */
+void admissions_enrol_founder(struct admissions *admissions, uint64_t id, struct digest random_hash,
+                              uint64_t now_unix_s);
 /* As gateway_revoke(). It appends each gateway_node that it has revoked. */
 bool admissions_revoke(struct admissions *admissions, const char *name, struct deque *revoked,
                        struct error *error);

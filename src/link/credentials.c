@@ -40,6 +40,7 @@ static bool unpack(struct credentials *credentials, const struct buffer *bytes)
     for (size_t i = 0; i < stored->n_addresses; i++)
         words_add(&credentials->addresses, stored->addresses[i]);
     credentials->via = stored->via;
+    credentials->generation = stored->generation;
     proto_free(stored);
     struct link_peer subject;
     return credentials->key && credentials->certificate && credentials->authority &&
@@ -98,6 +99,7 @@ bool credentials_store(const struct credentials *credentials, const char *direct
     stored.addresses = credentials->addresses.items;
     stored.n_addresses = credentials->addresses.count;
     stored.via = credentials->via;
+    stored.generation = credentials->generation;
     struct buffer bytes = {0};
     proto_pack(&stored, &bytes);
     const bool written = socket_dir_write(directory, name, &bytes, error);
@@ -105,6 +107,41 @@ bool credentials_store(const struct credentials *credentials, const char *direct
     OPENSSL_free(stored.certificate.data);
     OPENSSL_free(stored.authority.data);
     return written;
+}
+
+bool credentials_learn(struct credentials *credentials, const Wire__Coordinators *coordinators,
+                       const char *first)
+{
+    if (credentials->via || !coordinators->n_addresses ||
+        coordinators->generation < credentials->generation)
+        return false;
+    struct words old = credentials->addresses, *addresses = &credentials->addresses;
+    *addresses = (struct words){0};
+    if (first)
+        words_add(addresses, first);
+    for (size_t i = 0; i < coordinators->n_addresses; i++)
+        if (!words_contain(addresses, coordinators->addresses[i]))
+            words_add(addresses, coordinators->addresses[i]);
+    bool changed =
+        coordinators->generation != credentials->generation || old.count != addresses->count;
+    for (size_t i = 0; !changed && i < old.count; i++)
+        changed = strcmp(old.items[i], addresses->items[i]) != 0;
+    credentials->generation = coordinators->generation;
+    words_free(&old);
+    return changed;
+}
+
+void credentials_learn_in(const char *directory, const X509 *authority,
+                          const Wire__Coordinators *coordinators, const char *first)
+{
+    struct error ignored; /* they are announced again with each link */
+    struct credentials stored = {0};
+    int lock_fd = socket_dir_lock(directory, false, &ignored);
+    if (lock_fd >= 0 && credentials_load(&stored, directory, CREDENTIALS_OF_MEMBER, &ignored) &&
+        !X509_cmp(stored.authority, authority) && credentials_learn(&stored, coordinators, first))
+        credentials_store(&stored, directory, CREDENTIALS_OF_MEMBER, &ignored);
+    credentials_free(&stored);
+    file_close(&lock_fd);
 }
 
 void credentials_free(struct credentials *credentials)

@@ -5,6 +5,7 @@
 
 #include "base/words.h"
 #include "link/certificate.h"
+#include "wire/link.pb-c.h"
 
 #include <openssl/ssl.h>
 #include <protobuf-c/protobuf-c.h>
@@ -18,6 +19,7 @@ struct credentials {
     X509 *authority;
     struct words addresses; /* the coordinator's, the likeliest first */
     bool via;               /* they are members' instead, who relay */
+    uint64_t generation;    /* the latest of a pool with several coordinators, or 0 */
 };
 
 /* These two leave credentials zeroed on failure. The first sets errno to ENOENT if there is no such
@@ -28,6 +30,14 @@ bool credentials_load_or_make(struct credentials *credentials, const char *direc
                               const char *name, enum link_role role, struct error *error);
 bool credentials_store(const struct credentials *credentials, const char *directory,
                        const char *name, struct error *error);
+/* Takes the addresses that a pool's coordinators have announced in place of the others, unless they
+ * are of an earlier generation or the node goes through relays. first, which may be NULL, is one
+ * that has just worked. True if anything has changed. */
+bool credentials_learn(struct credentials *credentials, const Wire__Coordinators *coordinators,
+                       const char *first);
+/* The same for those of a member in that directory, if they are of that authority and it can. */
+void credentials_learn_in(const char *directory, const X509 *authority,
+                          const Wire__Coordinators *coordinators, const char *first);
 void credentials_free(struct credentials *credentials);
 
 /* For dialling the coordinator with this pin, which must outlive every handshake. With no pin it is

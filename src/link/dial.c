@@ -7,12 +7,18 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     HEAD_START_MS = 100, /* of each address over the next */
     MIN_PAUSE_MS = 25,
     MAX_PAUSE_MS = 1000,
     MAX_LOCAL_PAUSE_MS = 200, /* a try costs little, and a lock may be waiting to be renewed */
+    /* For a pool with several coordinators. */
+    MAX_ELECTION_PAUSE_MS = 300,
+    ELECTION_PATIENCE_MS = 8000, /* only then is it an outage that none of them leads */
+    HANDSHAKE_TICKS = 4,
+    MAX_LEARNT_ROUTES = 32,
 };
 
 /* One address, which may stand for several if it is a name. */
@@ -45,6 +51,11 @@ struct dial {
     bool outage_reported;
     bool closing;
     size_t references; /* handles, links and look-ups */
+    /* For a pool with several coordinators. */
+    struct words learnt;
+    uint64_t leaderless_ms; /* since when only standbys have answered, or 0 */
+    bool leaderless_reported;
+    struct error leaderless_why;
 };
 
 static void release(struct dial *dial)
@@ -53,6 +64,7 @@ static void release(struct dial *dial)
         return;
     for (size_t i = 0; i < dial->route_count; i++)
         uv_freeaddrinfo(dial->routes[i].targets);
+    words_free(&dial->learnt);
     free(dial->routes);
     free(dial);
 }
@@ -79,13 +91,26 @@ static void stop_others(struct dial *dial, const struct dial_route *kept)
     }
 }
 
+static void report_if_leaderless(struct dial *dial)
+{
+    if (dial->leaderless_reported ||
+        uv_now(dial->loop) < dial->leaderless_ms + ELECTION_PATIENCE_MS)
+        return;
+    dial->leaderless_reported = dial->outage_reported = true;
+    dial->plan.hooks.failed(dial->plan.user, dial->leaderless_why.text, false);
+}
+
 static void report_if_exhausted(struct dial *dial)
 {
+    if (dial->leaderless_ms) {
+        report_if_leaderless(dial);
+        return;
+    }
     for (size_t i = 0; i < dial->route_count; i++)
         if (!dial->routes[i].exhausted)
             return;
     /* Another pool at a lesser address, such as loopback, proves nothing about ours. */
-    const bool hopeless = dial->favourite->foreign;
+    const bool hopeless = dial->favourite->foreign && !dial->plan.generation;
     if (dial->outage_reported && !hopeless)
         return;
     dial->outage_reported = true;
@@ -117,16 +142,85 @@ static void answer(struct dial_route *route, const Wire__LinkReply *reply)
     dial->answered = true;
     dial->answered_ms = uv_now(dial->loop);
     dial->favourite = route;
+    dial->leaderless_ms = 0;
+    dial->leaderless_reported = false;
     dial->plan.hooks.answered(dial->plan.user, route->link, reply);
+}
+
+static struct dial_route *add_route(struct dial *dial, const char *address)
+{
+    struct dial_route *route = &dial->routes[dial->route_count++];
+    route->dial = dial;
+    route->address = address;
+    route->backoff = (struct backoff){
+        MIN_PAUSE_MS, .max_ms = dial->plan.connect ? MAX_LOCAL_PAUSE_MS : MAX_PAUSE_MS};
+    uv_timer_init(dial->loop, &route->timer);
+    route->timer.data = route;
+    dial->references++;
+    return route;
+}
+
+static void learn(struct dial *dial, const Wire__Coordinators *coordinators)
+{
+    if (dial->plan.connect)
+        return;
+    dial->plan.generation = coordinators->generation;
+    for (size_t i = 0; i < coordinators->n_addresses; i++) {
+        const char *address = coordinators->addresses[i];
+        if (dial->learnt.count == MAX_LEARNT_ROUTES || words_contain(&dial->learnt, address) ||
+            words_contain(dial->plan.addresses, address))
+            continue;
+        words_add(&dial->learnt, address);
+        struct dial_route *route = add_route(dial, dial->learnt.items[dial->learnt.count - 1]);
+        if (!dial->chosen)
+            uv_timer_start(&route->timer, on_due, 0, 0);
+    }
+    for (size_t i = 0; i < dial->route_count; i++)
+        dial->routes[i].backoff.max_ms = MAX_ELECTION_PAUSE_MS;
+}
+
+static void take_reply(struct dial_route *route, const Wire__LinkReply *reply)
+{
+    struct dial *dial = route->dial;
+    const Wire__Coordinators *coordinators = reply->coordinators;
+    const bool is_former = coordinators && coordinators->generation < dial->plan.generation;
+    if (coordinators && !is_former)
+        learn(dial, coordinators);
+    if (is_former || reply->standby[0]) {
+        const char *why = is_former ? "the pool was recovered without the coordinators that answer"
+                                    : reply->standby;
+        if (!is_former || !dial->leaderless_ms)
+            error_format(&dial->leaderless_why, "%s", why);
+        dial->leaderless_ms = dial->leaderless_ms ? dial->leaderless_ms : uv_now(dial->loop);
+        link_close(route->link, why);
+        return;
+    }
+    if (coordinators && dial->plan.announced)
+        dial->plan.announced(dial->plan.user, route->link, coordinators);
+    if (dial->answered)
+        return;
+    dial->chosen = route;
+    stop_others(dial, route);
+    link_set_patience(route->link, LINK_SILENT_TICKS);
+    answer(route, reply);
+}
+
+/* A later LinkReply begins with the tag of its coordinators, which no other message has. */
+static bool is_announcement(const struct dial *dial, const void *bytes, size_t size)
+{
+    static const uint8_t tag[] = {0xe2, 0x12};
+    return size > sizeof tag && memcmp(bytes, tag, sizeof tag) == 0 && dial->plan.link_request;
 }
 
 static void on_greeted(struct link *link)
 {
     struct dial_route *route = link->owner;
     struct dial *dial = route->dial;
-    dial->chosen = route;
     route->next_target = NULL;
-    stop_others(dial, route);
+    if (!dial->plan.generation) {
+        dial->chosen = route;
+        stop_others(dial, route);
+    }
     if (dial->plan.link_request) {
         link_send(link, dial->plan.link_request, false);
         return;
@@ -141,13 +235,13 @@ static void on_received(struct link *link, const void *bytes, size_t size)
 {
     struct dial_route *route = link->owner;
     struct dial *dial = route->dial;
-    if (dial->answered) {
+    if (dial->answered && !is_announcement(dial, bytes, size)) {
         dial->plan.hooks.received(dial->plan.user, bytes, size);
         return;
     }
     Wire__LinkReply *reply = proto_unpack(&wire__link_reply__descriptor, bytes, size);
     if (reply)
-        answer(route, reply);
+        take_reply(route, reply);
     else
         link_close(link, "the coordinator's answer is malformed");
     proto_free(reply);
@@ -214,6 +308,8 @@ static bool open_link(struct dial_route *route, int fd)
     if (!route->link)
         return false;
     dial->references++;
+    if (dial->plan.generation)
+        link_set_patience(route->link, HANDSHAKE_TICKS);
     snprintf(route->link->peer.address, sizeof route->link->peer.address, "%s", route->address);
     return true;
 }
@@ -278,23 +374,14 @@ static void on_due(uv_timer_t *timer)
 struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
 {
     const size_t count = plan->connect ? 1 : plan->addresses->count;
-    struct dial_route *routes = alloc_zeroed(count, sizeof *routes);
+    struct dial_route *routes = alloc_zeroed(
+        count + (plan->tls && plan->link_request ? MAX_LEARNT_ROUTES : 0), sizeof *routes);
     struct dial *dial = alloc_zeroed(1, sizeof *dial);
-    *dial = (struct dial){.loop = loop,
-                          .plan = *plan,
-                          .routes = routes,
-                          .route_count = count,
-                          .favourite = routes,
-                          .references = count};
-    for (size_t i = 0; i < count; i++) {
-        routes[i].dial = dial;
-        routes[i].address = plan->connect ? ADDRESS_LOCAL : plan->addresses->items[i];
-        routes[i].backoff = (struct backoff){
-            MIN_PAUSE_MS, .max_ms = plan->connect ? MAX_LOCAL_PAUSE_MS : MAX_PAUSE_MS};
-        uv_timer_init(loop, &routes[i].timer);
-        routes[i].timer.data = &routes[i];
-        uv_timer_start(&routes[i].timer, on_due, i * HEAD_START_MS, 0);
-    }
+    *dial = (struct dial){.loop = loop, .plan = *plan, .routes = routes, .favourite = routes};
+    for (size_t i = 0; i < count; i++)
+        uv_timer_start(
+            &add_route(dial, plan->connect ? ADDRESS_LOCAL : plan->addresses->items[i])->timer,
+            on_due, i * HEAD_START_MS, 0);
     return dial;
 }
 

@@ -3,8 +3,9 @@
  * members of a group.
  *
  * Each address is tried on a schedule of its own, so a dead one delays no other. The first whose
- * peer greets us is kept, and the rest are dropped. Hooks run from the loop, never from within a
- * function here, and may call dial_close(). */
+ * peer greets us is kept, and the rest are dropped. Of a pool with several coordinators all greet
+ * us, so there the first that leads is kept, and the addresses that they name are tried too. Hooks
+ * run from the loop, never from within a function here, and may call dial_close(). */
 #pragma once
 
 #include "base/words.h"
@@ -36,6 +37,9 @@ struct dial_plan {
     const Wire__LinkRequest *link_request; /* NULL unless the peer is a gateway */
     struct dial_hooks hooks;
     void (*retrying)(void *user); /* a hook before each try that follows a failure, or NULL */
+    /* A hook for the leader's list of coordinators, with its answer and at each change; or NULL. */
+    void (*announced)(void *user, struct link *link, const Wire__Coordinators *coordinators);
+    uint64_t generation; /* coordinators of an earlier one are passed over */
     void *user;
 };
 

@@ -5,7 +5,9 @@
 #include "link/peer.h"
 #include "link/socket_dir.h"
 #include "link/token.h"
+#include "wire/proto.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +48,7 @@ static void free_if_unused(struct gateway *gateway)
     map_free(&gateway->links, NULL);
     deque_free(&gateway->strangers, NULL);
     SSL_CTX_free(gateway->tls);
+    proto_free(gateway->coordinators);
     deque_free(&gateway->deferred, free);
     admissions_free(&gateway->admissions);
     credentials_free(&gateway->credentials);
@@ -213,6 +216,7 @@ static struct gateway *create(uv_loop_t *loop, const struct gateway_options *opt
                          .notice = options->notice,
                          .user = options->user,
                          .record = options->record,
+                         .expect_coordinator = options->expect_coordinator,
                          .tls_sniffer = {loop, max_strangers(), gateway, .sorted = on_sorted},
                          .max_strangers = max_strangers()};
     uv_timer_init(loop, &gateway->notice_window);
@@ -255,11 +259,51 @@ bool gateway_listen(struct gateway *gateway, const char *address, const char *ad
     gateway->remote = open_listener(gateway, address_listen(gateway->loop, address, &bound, error));
     if (!gateway->remote)
         return false;
-    gateway->tls = credentials_context(&gateway->credentials, NULL);
-    gateway->port = bound.port;
-    gateway->advertised = advertised.host[0] ? advertised : bound;
-    gateway->advertised.port = advertised.port ? advertised.port : bound.port;
+    address_advertise(&bound, advertise, &advertised, error);
+    gateway_listen_elsewhere(gateway, bound.port, &advertised);
     return true;
+}
+
+void gateway_listen_elsewhere(struct gateway *gateway, uint16_t port,
+                              const struct address *advertised)
+{
+    gateway->tls = credentials_context(&gateway->credentials, NULL);
+    gateway->port = port;
+    gateway->advertised = *advertised;
+}
+
+int gateway_give_up_listener(struct gateway *gateway)
+{
+    const int fd = gateway->remote ? fcntl(listener_fd(gateway->remote), F_DUPFD_CLOEXEC, 0) : -1;
+    if (fd < 0)
+        return -1;
+    listener_close(gateway->remote);
+    gateway->remote = NULL;
+    return fd;
+}
+
+void gateway_announce(struct gateway *gateway, const Wire__Coordinators *coordinators)
+{
+    if (gateway->coordinators && proto_same(gateway->coordinators, coordinators))
+        return;
+    proto_free(gateway->coordinators);
+    Wire__LinkReply news = WIRE__LINK_REPLY__INIT;
+    news.coordinators = gateway->coordinators = proto_copy(coordinators);
+    size_t cursor = 0;
+    for (struct link *link; (link = map_next(&gateway->links, &cursor));) {
+        if (link->admitted) {
+            link_beat_quickly(link);
+            link_send(link, &news, false);
+        }
+    }
+}
+
+void gateway_enrol_self(struct gateway *gateway, uint64_t id)
+{
+    struct digest random_hash;
+    certificate_random(&random_hash, sizeof random_hash);
+    if (!gateway_find(gateway, id))
+        admissions_enrol_founder(&gateway->admissions, id, random_hash, (uint64_t)time(NULL));
 }
 
 static void on_timer_closed(uv_handle_t *timer)
@@ -297,6 +341,11 @@ uint16_t gateway_port(const struct gateway *gateway)
     return gateway->port;
 }
 
+const struct address *gateway_advertised(const struct gateway *gateway)
+{
+    return &gateway->advertised;
+}
+
 void gateway_address(const struct gateway *gateway, const struct address *local,
                      char text[LINK_MAX_ADDRESS_BYTES + 1])
 {
@@ -308,7 +357,7 @@ void gateway_address(const struct gateway *gateway, const struct address *local,
 
 char *gateway_invite(struct gateway *gateway, struct gateway_terms terms, struct error *error)
 {
-    if (!gateway->remote) {
+    if (!gateway->tls) {
         error_format(error, "nobody could join: start the pool with --listen HOST:PORT");
         return NULL;
     }
@@ -322,6 +371,11 @@ char *gateway_invite(struct gateway *gateway, struct gateway_terms terms, struct
                            terms, expires_unix_s, error))
         return NULL;
     address_list(&gateway->advertised, &token.addresses);
+    const Wire__Coordinators *others = gateway->coordinators;
+    for (size_t i = 0; others && i < others->n_addresses; i++)
+        if (token.addresses.count < ADDRESS_MAX_LISTED &&
+            !words_contain(&token.addresses, others->addresses[i]))
+            words_add(&token.addresses, others->addresses[i]);
     char *text = token_format(&token);
     words_free(&token.addresses);
     return text;

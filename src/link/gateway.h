@@ -33,6 +33,8 @@ struct gateway_options {
      * if the authority lasts for one run, and then nothing waits. */
     uint64_t (*record)(void *user, const Wire__AdmissionChange *change);
     const Wire__AdmissionLog *recorded; /* the changes of earlier starts, or NULL */
+    /* Comes before a new coordinator gets the authority's key. With NULL, none does. */
+    bool (*expect_coordinator)(void *user, struct error *error);
 };
 
 struct gateway_node {
@@ -80,6 +82,16 @@ void gateway_adopt(struct gateway *gateway, int fd, const char *address);
  * advertise is the HOST or HOST:PORT that tokens name, or NULL for this machine's addresses. */
 bool gateway_listen(struct gateway *gateway, const char *address, const char *advertise,
                     struct error *error);
+/* With several coordinators another thread listens, and passes connections to gateway_adopt(). The
+ * first is in place of gateway_listen(). The second comes after it, and returns the socket or -1.
+ */
+void gateway_listen_elsewhere(struct gateway *gateway, uint16_t port,
+                              const struct address *advertised);
+int gateway_give_up_listener(struct gateway *gateway);
+/* Tells every link, now and when it opens, where the coordinators are. Tokens name them too. */
+void gateway_announce(struct gateway *gateway, const Wire__Coordinators *coordinators);
+/* Enrols this coordinator under that id, unless it is already. */
+void gateway_enrol_self(struct gateway *gateway, uint64_t id);
 /* Closes every link, after delivering what is queued; their closed hooks still come, from the loop.
  * The directory is free at once. */
 void gateway_close(struct gateway *gateway);
@@ -87,6 +99,7 @@ void gateway_close(struct gateway *gateway);
 uint64_t gateway_pool(const struct gateway *gateway);
 /* 0 unless it listens. */
 uint16_t gateway_port(const struct gateway *gateway);
+const struct address *gateway_advertised(const struct gateway *gateway);
 /* Where it is reached; at the host of local, if it listens at every address. */
 void gateway_address(const struct gateway *gateway, const struct address *local,
                      char text[LINK_MAX_ADDRESS_BYTES + 1]);

@@ -21,6 +21,9 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
 {
     Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
     reply.coordinator = gateway->admissions.reserved_name;
+    reply.coordinators = gateway->coordinators;
+    if (gateway->coordinators)
+        link_beat_quickly(link);
     link_send(link, &reply, false);
     deque_remove(&gateway->strangers, link);
     link_admit(link, node->id, node->role, node->name, gateway->user);
@@ -29,7 +32,7 @@ static void admit(struct gateway *gateway, struct link *link, const struct gatew
     gateway->hooks.opened(link);
 }
 
-/* Only the directory's owner can reach its socket. */
+/* Only the directory's owner can reach its socket, or has the authority's key. */
 static void admit_local(struct gateway *gateway, struct link *link)
 {
     struct gateway_node home = {.role = LINK_ADMIN, .name = ADDRESS_LOCAL};
@@ -81,6 +84,28 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
     refuse(link, why.text, false);
 }
 
+static void send_grant(struct gateway *gateway, struct link *link, const struct gateway_node *node)
+{
+    struct error why = {.text = "this pool takes no other coordinator"};
+    if (!gateway->expect_coordinator || !gateway->expect_coordinator(gateway->user, &why)) {
+        refuse(link, why.text, false);
+        return;
+    }
+    uint8_t key[32];
+    Wire__CoordinatorGrant grant = WIRE__COORDINATOR_GRANT__INIT;
+    grant.authority_key = (ProtobufCBinaryData){sizeof key, key};
+    certificate_require(
+        EVP_PKEY_get_raw_private_key(gateway->credentials.key, key, &grant.authority_key.len));
+    grant.id = node->id;
+    grant.name = proto_borrow(node->name);
+    Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
+    reply.grant = &grant;
+    reply.coordinators = gateway->coordinators;
+    link_send(link, &reply, false);
+    link_set_cause(link, LINK_HUNG_UP, "enrolled");
+    link_finish(link, "enrolled");
+}
+
 static void send_certificate(const struct gateway *gateway, struct link *link,
                              const struct gateway_node *node)
 {
@@ -92,6 +117,7 @@ static void send_certificate(const struct gateway *gateway, struct link *link,
                                      gateway->credentials.key);
     Wire__LinkReply reply = WIRE__LINK_REPLY__INIT;
     reply.certificate = credentials_encode(issued);
+    reply.coordinators = gateway->coordinators;
     link_send(link, &reply, false);
     OPENSSL_free(reply.certificate.data);
     X509_free(issued);
@@ -118,7 +144,10 @@ static void perform(struct gateway *gateway, const struct deferred_action *actio
     /* A node that gave up waiting gets its certificate when it asks again. */
     if (!action->link || link_is_ending(action->link))
         return;
-    send_certificate(gateway, action->link, node);
+    if (node->role == LINK_COORDINATOR)
+        send_grant(gateway, action->link, node);
+    else
+        send_certificate(gateway, action->link, node);
     if (action->kind == SEND_FIRST_CERTIFICATE) {
         struct error news;
         error_format(&news, "enrolled %s as %s %s, from %s", node->name,
@@ -236,6 +265,7 @@ static void enrol(struct gateway *gateway, struct link *link, X509 *certificate,
         .name = link_request->name,
         .name_is_default = link_request->name_is_default,
         .as_user = link_request->as_user,
+        .as_coordinator = link_request->as_coordinator,
         .was_certified = is_certified(gateway, certificate)};
     const size_t known = gateway->admissions.nodes.count;
     bool needs_new_key;
@@ -266,6 +296,8 @@ void gateway_answer(struct gateway *gateway, struct link *link, const void *byte
         refuse(link, "no certificate was presented: join with a token from `muster invite`", false);
     else if (link_request->secret.len && !gateway->relay.client)
         enrol(gateway, link, certificate, link_request);
+    else if (!gateway->relay.client && !X509_cmp(certificate, gateway->credentials.authority))
+        admit_local(gateway, link);
     else
         check_member(gateway, link, certificate);
     proto_free(link_request);

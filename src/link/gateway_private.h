@@ -33,6 +33,8 @@ struct gateway {
     SSL_CTX *tls;
     uint16_t port;
     struct address advertised;
+    Wire__Coordinators *coordinators; /* NULL while there is one */
+    bool (*expect_coordinator)(void *user, struct error *error);
 
     struct map links;       /* all of them, by their own addresses in memory */
     struct deque strangers; /* the oldest first */

@@ -7,6 +7,7 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static void on_handle_closed(uv_handle_t *handle)
 {
@@ -108,7 +109,8 @@ static void start_tick(struct link *link);
 static void on_tick(uv_timer_t *tick)
 {
     struct link *link = tick->data;
-    const uint32_t patience_ticks = link->unwritable ? LINK_SILENT_TICKS : link->patience_ticks;
+    const uint32_t patience_ticks =
+        link->unwritable ? LINK_SILENT_TICKS : MIN(link->patience_ticks, link->max_patience_ticks);
     if (counts_waiting(link) && ++link->waited_ticks > patience_ticks) {
         struct error why;
         error_format(&why, "the peer %s for %u seconds",
@@ -120,7 +122,7 @@ static void on_tick(uv_timer_t *tick)
         return;
     }
     if (link->state == LINK_OPEN && !link->unwritable &&
-        ++link->quiet_ticks >= LINK_HEARTBEAT_TICKS && !backlog_size(&link->backlog)) {
+        ++link->quiet_ticks >= link->heartbeat_ticks && !backlog_size(&link->backlog)) {
         frame_add_heartbeat(&link->backlog.control);
         run_soon(link);
     }
@@ -152,6 +154,8 @@ struct link *link_open(uv_loop_t *loop, struct link_stream stream, const struct 
     link->stream = stream;
     link->owner = owner;
     link->patience_ticks = LINK_SILENT_TICKS;
+    link->max_patience_ticks = UINT32_MAX;
+    link->heartbeat_ticks = LINK_HEARTBEAT_TICKS;
     uv_idle_init(loop, &link->turn);
     uv_timer_init(loop, &link->tick);
     link->turn.data = link->tick.data = link;
@@ -229,6 +233,16 @@ void link_bear_silence(struct link *link)
 void link_set_patience(struct link *link, uint32_t ticks)
 {
     link->patience_ticks = ticks;
+}
+
+void link_limit_patience(struct link *link, uint32_t ticks)
+{
+    link->max_patience_ticks = ticks;
+}
+
+void link_beat_quickly(struct link *link)
+{
+    link->heartbeat_ticks = 1;
 }
 
 void link_finish(struct link *link, const char *why)

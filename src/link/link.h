@@ -23,7 +23,7 @@ enum {
     LINK_SILENT_TICKS = 10,
 };
 
-/* The first three are those of wire.Role. */
+/* As in wire.Role. */
 enum link_role { LINK_WORKER, LINK_ADMIN, LINK_USER, LINK_COORDINATOR };
 
 struct link_peer {
@@ -62,6 +62,10 @@ void link_hold(struct link *link, bool held);
 void link_bear_silence(struct link *link);
 /* In place of LINK_SILENT_TICKS. */
 void link_set_patience(struct link *link, uint32_t ticks);
+/* For a peer whose silence must be noticed soon: caps the patience. The peer must beat quickly. */
+void link_limit_patience(struct link *link, uint32_t ticks);
+/* Sends a heartbeat at every tick. */
+void link_beat_quickly(struct link *link);
 /* Both end the calls of received, and pass a copy of why to closed. The first drops what is
  * queued; the second delivers it, unless the peer takes nothing for LINK_SILENT_TICKS. */
 void link_close(struct link *link, const char *why);
@@ -73,3 +77,8 @@ void link_set_user(struct link *link, void *user);
 uint64_t link_bytes_sent(const struct link *link);
 size_t link_bytes_queued(const struct link *link);
 const char *link_role_name(enum link_role role);
+
+static inline bool link_role_is_person(enum link_role role)
+{
+    return role == LINK_ADMIN || role == LINK_USER;
+}

@@ -41,6 +41,8 @@ struct link {
     uint32_t quiet_ticks;
     uint32_t waited_ticks;
     uint32_t patience_ticks;
+    uint32_t max_patience_ticks;
+    uint32_t heartbeat_ticks;
     size_t banner_bytes;
     uint64_t bytes_sent;
     char *why; /* the first reason to close */

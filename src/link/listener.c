@@ -66,6 +66,11 @@ struct listener *listener_open(uv_loop_t *loop, int fd, const struct listener_ho
     return listener;
 }
 
+int listener_fd(const struct listener *listener)
+{
+    return listener->fd;
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct listener *listener = handle->data;

@@ -14,4 +14,5 @@ struct listener_hooks {
 /* Takes fd, which listens. */
 struct listener *listener_open(uv_loop_t *loop, int fd, const struct listener_hooks *hooks,
                                void *user);
+int listener_fd(const struct listener *listener);
 void listener_close(struct listener *listener);

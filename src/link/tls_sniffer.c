@@ -58,10 +58,12 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     }
     const int whole = MIN(RECORD_HEADER_BYTES + (bytes[3] << 8 | bytes[4]), MAX_PEEK_BYTES);
     await(connection, size < whole ? whole : 1);
+    const char *own = connection->tls_sniffer->protocol,
+               *protocol = own ? own : TLS_SNIFFER_PROTOCOL;
     if (size >= whole)
-        connection->tls_sniffer->sorted(
-            connection->tls_sniffer->user, release(connection), connection->address,
-            memmem(bytes, (size_t)whole, TLS_SNIFFER_PROTOCOL, strlen(TLS_SNIFFER_PROTOCOL)));
+        connection->tls_sniffer->sorted(connection->tls_sniffer->user, release(connection),
+                                        connection->address,
+                                        memmem(bytes, (size_t)whole, protocol, strlen(protocol)));
 }
 
 static void on_deadline(uv_timer_t *timer)

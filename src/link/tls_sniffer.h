@@ -15,6 +15,7 @@ struct tls_sniffer {
     /* Takes the descriptor. */
     void (*sorted)(void *user, int fd, const char *address, bool is_neighbour);
     struct deque connections;
+    const char *protocol; /* that neighbours name, if not TLS_SNIFFER_PROTOCOL */
 };
 
 /* Takes the descriptor, and closes it if the record takes LINK_SILENT_TICKS. */

@@ -10,6 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* With several coordinators, a silent leader must be left within five seconds. A command may fail
+ * when it loses its link, and so waits a little longer than a worker. */
+enum { WORKER_PATIENCE_TICKS = 2, CLIENT_PATIENCE_TICKS = 3 };
+
 struct uplink {
     struct uplink_hooks hooks;
     void *user;
@@ -17,6 +21,7 @@ struct uplink {
     struct credentials credentials;
     struct digest pin;
     uint64_t pool;
+    bool is_worker;
     SSL_CTX *tls;
     Wire__LinkRequest link_request;
     bool skips_gateway;
@@ -101,6 +106,7 @@ static bool prepare_tls(struct uplink *uplink, struct error *error)
     if (!load(&uplink->credentials, uplink->directory, &identity, error))
         return false;
     uplink->pool = identity.pool;
+    uplink->is_worker = identity.self.role == LINK_WORKER;
     uplink->pin = certificate_pin(uplink->credentials.authority);
     uplink->tls = credentials_context(&uplink->credentials, &uplink->pin);
     return true;
@@ -119,6 +125,16 @@ static struct uplink *create(const char *directory, const struct uplink_hooks *h
 static int connect_locally(void *uplink, struct error *why)
 {
     return socket_dir_connect(((struct uplink *)uplink)->directory, why);
+}
+
+static void on_announced(void *user, struct link *link, const Wire__Coordinators *coordinators)
+{
+    struct uplink *uplink = user;
+    uplink->credentials.generation = uplink->tls ? coordinators->generation : 0;
+    link_limit_patience(link, uplink->is_worker ? WORKER_PATIENCE_TICKS : CLIENT_PATIENCE_TICKS);
+    if (uplink->follows)
+        credentials_learn_in(uplink->directory, uplink->credentials.authority, coordinators,
+                             link->peer.address);
 }
 
 static struct uplink *start(uv_loop_t *loop, struct uplink *uplink);
@@ -152,6 +168,8 @@ static struct uplink *start(uv_loop_t *loop, struct uplink *uplink)
                                        uplink->skips_gateway ? NULL : &uplink->link_request,
                                    .hooks = {on_answered, on_received, on_failed},
                                    .retrying = on_retrying,
+                                   .announced = on_announced,
+                                   .generation = uplink->credentials.generation,
                                    .user = uplink};
     uplink->dial = dial_open(loop, &plan);
     return uplink;

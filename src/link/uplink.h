@@ -6,6 +6,7 @@
 
 #include "base/words.h"
 #include "link/link.h"
+#include "wire/link.pb-c.h"
 
 enum { UPLINK_MAX_VIAS = 64 };
 
@@ -28,6 +29,10 @@ bool uplink_log_in(const char *directory, const char *token, const char *name,
  * directory only takes the vias' addresses. */
 bool uplink_rejoin(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error);
+/* For a coordinator's token. The directory gets the authority's own credentials. Returns the new
+ * coordinator's id and name, which the caller frees. */
+Wire__CoordinatorGrant *uplink_enrol_coordinator(const char *directory, const char *token,
+                                                 const char *name, struct error *error);
 /* Appends none if the directory dials the coordinator. */
 bool uplink_read_vias(const char *directory, struct words *vias, struct error *error);
 /* False if the directory is not enrolled. */

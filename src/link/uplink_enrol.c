@@ -21,7 +21,7 @@
 enum { EXTRA_TRIES = 5 };
 
 enum outcome { ENROLLED, FAILED, NEEDS_NEW_KEY };
-enum purpose { ENROLLING, LOGGING_IN, REJOINING };
+enum purpose { ENROLLING, LOGGING_IN, REJOINING, COORDINATING };
 
 struct enrolment {
     const char *directory;
@@ -32,6 +32,7 @@ struct enrolment {
     uint32_t extra_tries;
     Wire__LinkRequest link_request;
     EVP_PKEY *key;
+    Wire__CoordinatorGrant **grant; /* NULL but for a coordinator */
     struct dial *dial;
     enum outcome outcome;
     struct error *error;
@@ -44,6 +45,14 @@ static bool store(const struct enrolment *enrolment, const struct link *link,
                                   .certificate = credentials_decode(reply->certificate),
                                   .authority = SSL_get0_peer_certificate(link->stream.tls),
                                   .via = enrolment->via};
+    EVP_PKEY *authority_key = NULL;
+    if (enrolment->grant && reply->grant && !granted.certificate) {
+        const ProtobufCBinaryData key = reply->grant->authority_key;
+        granted.key = authority_key =
+            EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, key.data, key.len);
+        granted.certificate = authority_key ? X509_dup(granted.authority) : NULL;
+        *enrolment->grant = proto_copy(reply->grant);
+    }
     if (!granted.certificate)
         return fail(enrolment->error, "the coordinator sent no certificate");
     words_add(&granted.addresses, link->peer.address);
@@ -51,10 +60,13 @@ static bool store(const struct enrolment *enrolment, const struct link *link,
     for (size_t i = 0; i < listed->count; i++)
         if (!words_contain(&granted.addresses, listed->items[i]))
             words_add(&granted.addresses, listed->items[i]);
+    if (reply->coordinators)
+        credentials_learn(&granted, reply->coordinators, link->peer.address);
     const bool stored =
         credentials_store(&granted, enrolment->directory, CREDENTIALS_OF_MEMBER, enrolment->error);
     words_free(&granted.addresses);
     X509_free(granted.certificate);
+    EVP_PKEY_free(authority_key);
     return stored;
 }
 
@@ -134,7 +146,7 @@ static bool obtain_certificate(struct enrolment *enrolment)
     const int lock_fd = socket_dir_lock(enrolment->directory, true, enrolment->error);
     if (lock_fd < 0)
         return false;
-    enum outcome outcome = enrol_as_member(enrolment);
+    enum outcome outcome = enrolment->grant ? NEEDS_NEW_KEY : enrol_as_member(enrolment);
     /* Twice, since a pending key may have been enrolled and revoked without our knowing. */
     for (uint32_t tries = 0; tries < 2 && outcome == NEEDS_NEW_KEY; tries++)
         outcome = enrol_as_newcomer(enrolment);
@@ -177,7 +189,8 @@ static bool store_vias(const char *directory, const struct words *vias, struct e
 }
 
 static bool enrol(const char *directory, const char *token, const char *name,
-                  const struct words *vias, enum purpose purpose, struct error *error)
+                  const struct words *vias, enum purpose purpose, Wire__CoordinatorGrant **grant,
+                  struct error *error)
 {
     if (!check_vias(vias, error))
         return false;
@@ -186,6 +199,7 @@ static bool enrol(const char *directory, const char *token, const char *name,
     struct enrolment enrolment = {.directory = directory,
                                   .via = vias->count,
                                   .patient = purpose == REJOINING,
+                                  .grant = grant,
                                   .link_request = WIRE__LINK_REQUEST__INIT,
                                   .error = error};
     if ((name && !peer_check_name(name, error)) || !token_parse(token, &enrolment.token, error))
@@ -197,6 +211,7 @@ static bool enrol(const char *directory, const char *token, const char *name,
     enrolment.link_request.name = name ? proto_borrow(name) : default_name;
     enrolment.link_request.name_is_default = !name;
     enrolment.link_request.as_user = purpose == LOGGING_IN;
+    enrolment.link_request.as_coordinator = purpose == COORDINATING;
     enrolment.link_request.secret =
         (ProtobufCBinaryData){.len = TOKEN_SECRET_BYTES, .data = enrolment.token.secret};
     const bool enrolled = obtain_certificate(&enrolment);
@@ -206,17 +221,30 @@ static bool enrol(const char *directory, const char *token, const char *name,
 
 bool uplink_enrol(const char *directory, const char *token, const char *name, struct error *error)
 {
-    return enrol(directory, token, name, &(struct words){0}, ENROLLING, error);
+    return enrol(directory, token, name, &(struct words){0}, ENROLLING, NULL, error);
 }
 
 bool uplink_log_in(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error)
 {
-    return enrol(directory, token, name, vias, LOGGING_IN, error);
+    return enrol(directory, token, name, vias, LOGGING_IN, NULL, error);
 }
 
 bool uplink_rejoin(const char *directory, const char *token, const char *name,
                    const struct words *vias, struct error *error)
 {
-    return enrol(directory, token, name, vias, REJOINING, error);
+    return enrol(directory, token, name, vias, REJOINING, NULL, error);
+}
+
+Wire__CoordinatorGrant *uplink_enrol_coordinator(const char *directory, const char *token,
+                                                 const char *name, struct error *error)
+{
+    Wire__CoordinatorGrant *grant = NULL;
+    if (!enrol(directory, token, name, &(struct words){0}, COORDINATING, &grant, error)) {
+        proto_free(grant);
+        return NULL;
+    }
+    if (!grant)
+        error_format(error, "the pool is too old to take another coordinator");
+    return grant;
 }

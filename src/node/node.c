@@ -62,6 +62,8 @@ void node_step(struct node *node, struct event *event)
 {
     if (node->finished)
         return;
+    if (node->parts.hooks.confirm_lead)
+        node->parts.hooks.confirm_lead(node->parts.hooks.context);
     event->now_ms = clock_steady_ms();
     const bool outermost = node->depth++ == 0;
     core_drive(node->core, event, on_effect, node);
@@ -262,7 +264,7 @@ struct node *node_new(const struct node_parts *parts)
         node->compare_runner = compare_runner_new(node);
     if (parts->ledger)
         node->ledger_writer = ledger_writer_new(
-            parts->ledger, parts->reserve, parts->outputs,
+            parts->ledger, parts->reserve, parts->replicator, parts->outputs,
             &(struct ledger_writer_hooks){node, on_loaded, on_committed, on_disk, on_failed});
     const struct node_hooks *hooks = &parts->hooks;
     node->runner =
@@ -307,9 +309,12 @@ bool node_start(struct node *node, struct error *error)
             return false;
         result_spool_replay(node->result_spool, restore, node);
     }
-    Wire__Recovery *recovery = parts->lasting ? recover_pool(parts->ledger, certificate_random_id(),
-                                                             clock_unix_us(), error)
-                                              : NULL;
+    /* With several coordinators, the leader's first commit has recorded this start. */
+    const bool is_recorded = parts->replicator && parts->replicator->commit;
+    Wire__Recovery *recovery =
+        parts->lasting ? recover_pool(parts->ledger, is_recorded ? 0 : certificate_random_id(),
+                                      clock_unix_us(), error)
+                       : NULL;
     const bool started =
         (recovery || !parts->lasting) &&
         (!node->ledger_writer || ledger_writer_start(node->ledger_writer, parts->loop, error));
@@ -387,6 +392,11 @@ const Wire__AdmissionLog *node_recovered_admissions(const struct node *node)
 uint64_t node_committed(const struct node *node)
 {
     return node->committed;
+}
+
+void node_close_voter_log(struct node *node)
+{
+    voter_log_close_file(node->voter_log);
 }
 
 void node_hurry_commit(struct node *node)

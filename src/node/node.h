@@ -28,6 +28,10 @@ struct node_hooks {
     void (*peer_gone)(void *context, uint64_t peer);
     void (*committed)(void *context);
     void (*peeked)(void *context, const Wire__Peek *answer);
+    /* Before each step. It blocks for as long as another coordinator might be leading. */
+    void (*confirm_lead)(void *context);
+    /* May add the other coordinators to a page of nodes. */
+    void (*list_coordinators)(void *context, Wire__Response *page);
 };
 
 /* All of it must outlive the node. */
@@ -44,6 +48,7 @@ struct node_parts {
     const char
         *pool_directory; /* with that socket: what the programs of its home dial the pool by */
     struct ledger_writer_outputs outputs;
+    struct replicator *replicator; /* a pool's coordinator's, or NULL */
     struct guardian *guardian;
     const char *name;
     const struct words *gpus;
@@ -74,6 +79,8 @@ uint64_t node_record_admission(struct node *node, const Wire__AdmissionChange *c
 const Wire__AdmissionLog *node_recovered_admissions(const struct node *node);
 /* The number of the last write that is durable. */
 uint64_t node_committed(const struct node *node);
+/* While the replicator is held, so that another connection can read that file. */
+void node_close_voter_log(struct node *node);
 /* Has the writes so far committed now, and not gathered with later ones. */
 void node_hurry_commit(struct node *node);
 /* Keeps a holder of pins until the core drops them, or the node finishes, and then passes it to

@@ -2,6 +2,7 @@
 
 #include "base/deque.h"
 #include "ledger/recover.h"
+#include "ledger/voter_table.h"
 #include "node/local_db.h"
 #include "wire/proto.h"
 
@@ -29,8 +30,7 @@ struct voter_log {
 
 static bool open_file(struct voter_log *voter_log, struct error *error)
 {
-    static const char script[] = "PRAGMA synchronous = FULL;"
-                                 "CREATE TABLE IF NOT EXISTS vows (key TEXT PRIMARY KEY, vow BLOB)";
+    static const char script[] = "PRAGMA synchronous = FULL;" VOTER_TABLE_SCHEMA;
     return local_db_open(&voter_log->sql, voter_log->path, script, error);
 }
 
@@ -38,24 +38,23 @@ static void write_all(uv_work_t *work)
 {
     struct voter_log *voter_log = work->data;
     struct sql *sql = &voter_log->sql;
+    struct replicator *replicator = node_parts(voter_log->node)->replicator;
+    if (replicator_enter(replicator))
+        replicator_commit_voter_records(replicator, &voter_log->writing);
     voter_log->written = sql->handle || open_file(voter_log, &voter_log->error);
-    struct buffer bytes = {0};
     sql_run(sql, "BEGIN", NULL);
-    for (size_t i = 0; voter_log->written && i < voter_log->writing.count; i++) {
-        const Wire__VoterRecord *voter_record = deque_at(&voter_log->writing, i);
-        buffer_clear(&bytes);
-        proto_pack(voter_record, &bytes);
-        if (voter_record->body_case == WIRE__VOTER_RECORD__BODY__NOT_SET)
-            sql_run(sql, "DELETE FROM vows WHERE key = ?", SQL_WITH(SQL_TEXT(voter_record->key)));
-        else
-            sql_run(sql, "REPLACE INTO vows VALUES (?, ?)",
-                    SQL_WITH(SQL_TEXT(voter_record->key), SQL_BLOB(bytes.data, bytes.size)));
-    }
+    for (size_t i = 0; voter_log->written && i < voter_log->writing.count; i++)
+        voter_table_put(sql, deque_at(&voter_log->writing, i));
     sql_run(sql, "COMMIT", NULL);
-    buffer_free(&bytes);
     voter_log->written = voter_log->written && sql_check(sql, &voter_log->error);
     if (!voter_log->written)
         sql_close(sql);
+    replicator_leave(replicator);
+}
+
+void voter_log_close_file(struct voter_log *voter_log)
+{
+    sql_close(&voter_log->sql);
 }
 
 static void on_timer(uv_timer_t *timer);

@@ -9,6 +9,8 @@
 struct voter_log *voter_log_open(struct node *node, const char *path, struct error *error);
 /* The voter records of one step are committed together. A failed commit is tried again. */
 void voter_log_record(struct voter_log *voter_log, const Wire__VoterRecord *voter_record);
+/* Only while no commit is under way. The next opens it again. */
+void voter_log_close_file(struct voter_log *voter_log);
 /* Both take NULL. The second comes after the loop's end. */
 void voter_log_stop(struct voter_log *voter_log);
 void voter_log_free(struct voter_log *voter_log);

@@ -109,7 +109,8 @@ static void a_token_expires_for_newcomers_only(void **state)
     assert_true(enrol(&admissions, "a", EXPIRY_UNIX_S, &error));
     assert_false(enrol(&admissions, "\033[2J", 0, &error));
     assert_false(admissions_invite(&admissions, digest_of("t", 1),
-                                   (struct gateway_terms){.role = LINK_COORDINATOR}, 0, &error));
+                                   (struct gateway_terms){.role = LINK_COORDINATOR + 1}, 0,
+                                   &error));
     admissions_free(&admissions);
 }
 

@@ -48,7 +48,9 @@ static json_t *as_json(const Wire__NodeView *node)
                      node->address[0] ? json_of_bytes(node->address) : json_null(), "architecture",
                      json_of_bytes(node->architecture), "resources", resources_of(node), "version",
                      node->version[0] ? json_of_bytes(node->version) : json_null(), "role",
-                     is_root ? "leader" : "worker");
+                     is_root         ? "leader"
+                     : node->standby ? "standby"
+                                     : "worker");
 }
 
 struct node_table {
@@ -73,6 +75,8 @@ static void add_row(void *context, const Wire__NodeView *node, const char *branc
         buffer_format(text, "=%.15g%s", amount_as_typed(have->name, have->amount),
                       amount_unit(have->name));
     }
+    if (node->standby)
+        buffer_add_text(text, "standby coordinator");
     if (!node->linked && strcmp(node->state, "lost") != 0)
         buffer_add_text(text, "; out of touch");
     if (node->reason[0])

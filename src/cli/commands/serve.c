@@ -1,12 +1,17 @@
 /* `muster serve` runs a pool's coordinator. */
 #include "cli/command.h"
+#include "cli/commands/hidden/remote.h"
 #include "client/home.h"
+#include "client/pool/session.h"
 #include "daemon/barrier_feeder.h"
 #include "daemon/node_host.h"
+#include "daemon/replication.h"
 #include "daemon/saved_options.h"
+#include "daemon/self_restart.h"
 #include "daemon/slurm_autoscaler.h"
 #include "daemon/stage_upgrade.h"
 #include "ledger/job_size.h"
+#include "link/token.h"
 #include "node/coordinator/access.h"
 #include "node/coordinator/admission_upgrade.h"
 #include "node/coordinator/forgetter.h"
@@ -15,9 +20,11 @@
 #include "node/coordinator/room_relay.h"
 #include "node/coordinator/tunnel_acceptor.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const struct flags_help help = {
@@ -33,6 +40,7 @@ struct server {
     const char *listen;
     const char *advertise;
     const char *forget_after;
+    const char *join;
     bool detach;
     bool forget;
     struct words saved;
@@ -47,6 +55,7 @@ struct server {
     struct slurm_autoscaler *slurm_autoscaler;
     struct barrier_feeder barrier_feeder;
     struct room_relay room_relay;
+    struct replication replication;
 };
 
 static struct peers *peers_of(const struct link *link)
@@ -90,7 +99,15 @@ static bool on_may_name(void *context, uint64_t client, const struct blob *blob)
 static void on_request(void *context, uint64_t peer, const Wire__Request *request)
 {
     struct server *server = context;
-    if (request->room)
+    replication_confirm_lead(&server->replication);
+    struct error why;
+    Wire__Response refusal = WIRE__RESPONSE__INIT;
+    refusal.id = request->id;
+    refusal.refusal = why.text;
+    if (request->kind == WIRE__REQUEST__KIND__REVOKE &&
+        !replication_check_revocation(&server->replication, request->node, &why))
+        send_to_peer(server, peer, MESSAGE(RESPONSE, response, &refusal));
+    else if (request->room)
         room_relay_receive(&server->room_relay, peer, request->room);
     else
         query_server_request(server->query_server, peer, request);
@@ -116,6 +133,7 @@ static void on_committed(void *context)
     struct server *server = context;
     gateway_committed(server->gateway, node_committed(server->node_host.node));
     tunnel_acceptor_committed(server->tunnel_acceptor);
+    replication_committed(&server->replication);
     query_server_committed(server->query_server);
     file_access_committed(&server->access.files);
 }
@@ -123,6 +141,21 @@ static void on_committed(void *context)
 static uint64_t record_admission(void *server, const Wire__AdmissionChange *change)
 {
     return node_record_admission(((struct server *)server)->node_host.node, change);
+}
+
+static void confirm_lead(void *server)
+{
+    replication_confirm_lead(&((struct server *)server)->replication);
+}
+
+static void list_coordinators(void *server, Wire__Response *page)
+{
+    replication_list(&((struct server *)server)->replication, page);
+}
+
+static bool expect_coordinator(void *server, struct error *error)
+{
+    return replication_expect_coordinator(&((struct server *)server)->replication, error);
 }
 
 static const char *path_of(struct server *server, const char *name)
@@ -144,16 +177,21 @@ static bool open_gateway(struct server *server, struct error *error)
                                   .notice = node_host_log,
                                   .user = server,
                                   .record = record_admission,
+                                  .expect_coordinator = expect_coordinator,
                                   .recorded = node_recovered_admissions(node_host->node)},
         error);
-    if (!server->gateway || (server->listen && !gateway_listen(server->gateway, server->listen,
-                                                               server->advertise, error)))
+    if (!server->gateway ||
+        (server->listen && !server->replication.thread &&
+         !gateway_listen(server->gateway, server->listen, server->advertise, error)))
         return false;
     server->tunnel_acceptor = tunnel_acceptor_open(node_host->node, server->gateway);
     gateway_keep_owner(server->gateway);
+    replication_attach(&server->replication, server->gateway);
     forgetter_start(&server->forgetter, node_host->node, server->gateway, server->tunnel_acceptor);
     char *text =
-        server->listen
+        server->replication.thread
+            ? alloc_format("serving on port %u, as the leader", gateway_port(server->gateway))
+        : server->listen
             ? alloc_format("serving on port %u; `muster invite` prints a token to join with",
                            gateway_port(server->gateway))
             : alloc_string("serving this machine alone; --listen lets others join");
@@ -188,8 +226,74 @@ static bool check_ledger(struct server *server, struct error *error)
                 ledger, found ? "empty" : "missing", server->paths.items[0]);
 }
 
-static bool start(struct server *server, struct error *error)
+/* Saves the port that it got in place of port 0, since its workers will look for it there. */
+static bool store_options(struct server *server, const struct flags *flags, uint16_t port,
+                          struct error *error)
 {
+    const char *colon = server->listen ? strrchr(server->listen, ':') : NULL;
+    if (colon) {
+        char *fixed = alloc_format("%.*s:%u", (int)(colon - server->listen), server->listen, port);
+        words_adopt(&server->saved, fixed);
+        server->listen = fixed;
+    }
+    return saved_options_store(flags, HOME_POOL, error);
+}
+
+/* NULL without --join. A typed token is then hidden from `ps`. */
+static const char *take_token(struct server *server)
+{
+    if (!server->join)
+        return NULL;
+    char line[TOKEN_MAX_BYTES] = "";
+    const bool is_piped = strcmp(server->join, "-") == 0;
+    words_add(&server->saved, !is_piped                         ? server->join
+                              : fgets(line, sizeof line, stdin) ? line
+                                                                : "");
+    memset((char *)server->join, '*', strlen(server->join));
+    return server->saved.items[server->saved.count - 1];
+}
+
+/* In a child, since a session may start threads, and the guardian is yet to be forked. */
+static bool pool_has_leader(void)
+{
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(session_open_deaf(&(struct session){0}, &(struct error){0}));
+    int status = 0;
+    return child > 0 && waitpid(child, &status, 0) == child && status;
+}
+
+static bool make_way_for_recovery(const struct server *server, struct error *error)
+{
+    if (server->join || !home_is_replica())
+        return fail(error, "--recover is for a home that is already one of several coordinators'");
+    if (pool_has_leader())
+        return fail(error, "the pool has a leader, so it needs no recovery; `muster revoke NAME` "
+                           "removes a coordinator that is gone");
+    return remote_stop_coordinator(error);
+}
+
+static bool upgrade(struct server *server, struct error *error)
+{
+    return stage_upgrade(server->ledger, error) &&
+           job_size_upgrade(&server->ledger->sql, path_of(server, "store/blobs"), error) &&
+           admission_upgrade(server->ledger, path_of(server, "gate"), error);
+}
+
+static bool stand_by(struct server *server, const struct flags *flags, const char *token,
+                     struct error *error)
+{
+    struct replication *replication = &server->replication;
+    return replication_prepare(replication, token, server->options.name, server->listen,
+                               server->advertise, error) &&
+           store_options(server, flags, replication->port, error) &&
+           replication_stand_by(replication, error);
+}
+
+/* The error has no code if a standby was told to stop. */
+static bool start(struct server *server, const struct flags *flags, struct error *error)
+{
+    const char *token = take_token(server);
     if (server->advertise && !server->listen)
         return fail(error, "--advertise needs --listen");
     if (!forgetter_read(&server->forgetter, server->forget_after, error) ||
@@ -200,18 +304,25 @@ static bool start(struct server *server, struct error *error)
     if (!directory)
         return false;
     words_adopt(&server->paths, directory);
+    struct daemon_process *daemon = &server->node_host.daemon;
     if (!check_ledger(server, error) ||
-        !daemon_process_start(&server->node_host.daemon, directory, "a coordinator", server->detach,
-                              error))
+        (server->replication.recovers && !make_way_for_recovery(server, error)) ||
+        !(self_restart_resume(daemon, directory) ||
+          daemon_process_start(daemon, directory, "a coordinator", server->detach, error)))
         return false;
     const char *reserve = path_of(server, "reserve");
     reserve_make_room(reserve);
     /* Before the guardian, which holds the lock until the tasks are gone. */
     server->ledger = ledger_open(path_of(server, "ledger.db"), LEDGER_OWN, error);
+    server->replication.directory = directory;
+    server->replication.ledger = server->ledger;
+    server->replication.joins = token;
+    const bool is_one_of_several = token || home_is_replica();
     const struct node_parts parts = {.id = COORDINATOR_NODE,
                                      .ledger = server->ledger,
                                      .lasting = true,
                                      .reserve = reserve,
+                                     .replicator = &server->replication.replicator,
                                      .voter_records = path_of(server, "vows.db"),
                                      .local_socket = path_of(server, HOME_LOCAL_SOCKET),
                                      .pool_directory = path_of(server, "gate"),
@@ -220,11 +331,12 @@ static bool start(struct server *server, struct error *error)
                                                .request = on_request,
                                                .peer_gone = on_peer_gone,
                                                .committed = on_committed,
-                                               .peeked = on_peeked}};
-    return server->ledger && stage_upgrade(server->ledger, error) &&
-           job_size_upgrade(&server->ledger->sql, path_of(server, "store/blobs"), error) &&
-           admission_upgrade(server->ledger, path_of(server, "gate"), error) &&
+                                               .peeked = on_peeked,
+                                               .confirm_lead = confirm_lead,
+                                               .list_coordinators = list_coordinators}};
+    return server->ledger && (is_one_of_several || upgrade(server, error)) &&
            node_host_open(&server->node_host, &server->options, error) &&
+           (!is_one_of_several || stand_by(server, flags, token, error)) &&
            node_host_start(&server->node_host, parts, path_of(server, "store"), error) &&
            open_gateway(server, error) && open_query_server(server, error) &&
            slurm_autoscaler_start(server->slurm_autoscaler, &server->node_host, server->gateway,
@@ -240,28 +352,22 @@ static bool recall_options(struct server *server, struct flags *flags, struct er
     return true;
 }
 
-/* Saves the port that it got in place of port 0, since its workers will look for it there. */
-static bool store_options(struct server *server, const struct flags *flags, struct error *error)
-{
-    const char *colon = server->listen ? strrchr(server->listen, ':') : NULL;
-    if (colon) {
-        char *fixed = alloc_format("%.*s:%u", (int)(colon - server->listen), server->listen,
-                                   gateway_port(server->gateway));
-        words_adopt(&server->saved, fixed);
-        server->listen = fixed;
-    }
-    return saved_options_store(flags, HOME_POOL, error);
-}
-
 int command_serve(size_t count, char *const *argv)
 {
-    struct server server = {.node_host.daemon.lock = -1};
+    struct server server = {
+        .node_host.daemon.lock = -1,
+        .replication = {&server.node_host, .replicator.lock = PTHREAD_RWLOCK_INITIALIZER}};
     struct flags flags = {
         "serve", .help = &help,
         .list = (const struct flag[]){
             {"--listen", "HOST:PORT", "accept other machines, over TLS; without it, only this one",
              .value = &server.listen},
             {"--advertise", "HOST", "the address that tokens name", .value = &server.advertise},
+            {"--join", "TOKEN",
+             "become another coordinator of that pool; - reads the token from standard input",
+             .value = &server.join, .once = true},
+            {"--recover", NULL, "go on alone, where most coordinators are gone for good",
+             .given = &server.replication.recovers, .once = true},
             {"--voters", "N", "at most N members vote on locks and values (default 13)",
              .value = &server.options.voters},
             {"--forget-after", "TIME",
@@ -278,14 +384,15 @@ int command_serve(size_t count, char *const *argv)
         }};
     if (flags_parse(&flags, count, argv)) {
         struct error error;
-        if (recall_options(&server, &flags, &error) && start(&server, &error) &&
-            store_options(&server, &flags, &error)) {
+        if (recall_options(&server, &flags, &error) && start(&server, &flags, &error) &&
+            store_options(&server, &flags, gateway_port(server.gateway), &error)) {
             barrier_feeder_start(&server.barrier_feeder, server.node_host.node);
             daemon_process_ready(&server.node_host.daemon);
             node_host_run(&server.node_host);
         } else {
-            node_host_stop(&server.node_host, error.text);
+            node_host_stop(&server.node_host, error.code ? error.text : NULL);
         }
+        replication_begin_stop(&server.replication);
         barrier_feeder_stop(&server.barrier_feeder);
         slurm_autoscaler_stop(server.slurm_autoscaler);
         access_stop(&server.access);
@@ -294,6 +401,7 @@ int command_serve(size_t count, char *const *argv)
         node_host_finish(&server.node_host);
         tunnel_acceptor_close(server.tunnel_acceptor);
         gateway_close(server.gateway);
+        replication_stop(&server.replication);
         flags.status = node_host_end(&server.node_host);
     }
     slurm_autoscaler_free(server.slurm_autoscaler);

@@ -10,16 +10,16 @@
 
 static const struct flags_help help = {
     .synopsis = "muster invite [OPTION]...",
-    .description =
-        "Prints a token for `muster join` or `muster login`. Keep it as you would a password.",
+    .description = "Prints a token for `muster join`, `muster login` or `muster serve --join`. "
+                   "Keep it as you would a password.",
     .epilogue = "Example: muster invite --role user --name ann --uses 1 --expires 1h"};
 
 static bool read_role(const char *text, Wire__Role *role, struct error *error)
 {
-    for (*role = WIRE__ROLE__ROLE_WORKER; *role <= WIRE__ROLE__ROLE_USER; ++*role)
+    for (*role = WIRE__ROLE__ROLE_WORKER; *role <= WIRE__ROLE__ROLE_COORDINATOR; ++*role)
         if (strcmp(text, link_role_name((enum link_role) * role)) == 0)
             return true;
-    return fail(error, "--role %s: use worker, user or admin", text);
+    return fail(error, "--role %s: use worker, user, admin or coordinator", text);
 }
 
 static bool read_limits(const char *uses, const char *expires, Wire__Request *request,
@@ -42,12 +42,12 @@ int command_invite(size_t count, char *const *argv)
     struct flags flags = {
         "invite", .help = &help,
         .list = (const struct flag[]){
-            {"--role", "worker|user|admin",
+            {"--role", "worker|user|admin|coordinator",
              "a worker runs tasks (default); a user also has jobs of their own; an admin may do "
-             "everything",
+             "everything; a coordinator keeps a copy of the pool, and may lead it",
              .value = &role},
             {"--name", "NAME",
-             "who owns the jobs of this user or admin, or what the worker is called",
+             "who owns the jobs of this user or admin, or what the machine is called",
              .value = &name},
             {"--uses", "N", "how many may use it (default: any number)", .value = &uses},
             {"--expires", "DURATION", "how long it can be used, or `never` (default 1d)",

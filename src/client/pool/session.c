@@ -101,6 +101,8 @@ static void on_up(void *user, struct link *link)
         send_call(session, deque_at(&session->calls, i));
 }
 
+static bool dial(struct session *session, struct error *error);
+
 static void on_down(void *user, const char *why)
 {
     struct session *session = user;
@@ -125,6 +127,14 @@ static void on_down(void *user, const char *why)
     else
         console_say("%s", text);
     free(text);
+    /* The pool has grown since this began, and another coordinator may lead next. */
+    if (session->patient && session->local && !home_given_socket() && home_is_replica()) {
+        struct error error;
+        uplink_close(session->uplink);
+        session->uplink = NULL;
+        if (!dial(session, &error))
+            session_fail(session, error.text);
+    }
 }
 
 static void on_refused(void *user, const char *why)
@@ -237,27 +247,32 @@ static bool open_loop(struct session *session, struct error *error)
     return true;
 }
 
-static bool open_session(struct session *session, struct session settings, struct error *error)
+static bool dial(struct session *session, struct error *error)
 {
     static const struct uplink_hooks hooks = {on_up, on_received, on_down, on_refused};
-    *session = settings;
-    session->signals = -1;
-    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
-    sigaction(SIGHUP, NULL, &session->old_hangup);
     const char *given = home_given_socket();
     session->local = given;
     char *directory = given ? alloc_string(given) : home_find_pool(&session->local);
     if (!directory)
         return fail(error, "this home has no pool; start one with `muster serve`, or reach one "
                            "with `muster login TOKEN`");
-    if (open_loop(session, error))
+    if (session->loop_open || open_loop(session, error))
         session->uplink = uplink_open(&session->loop,
                                       given            ? UPLINK_NODE
                                       : session->local ? UPLINK_LOCAL
                                                        : UPLINK_TLS,
                                       directory, &hooks, session, error);
     free(directory);
-    if (!session->uplink)
+    return session->uplink;
+}
+
+static bool open_session(struct session *session, struct session settings, struct error *error)
+{
+    *session = settings;
+    session->signals = -1;
+    pthread_sigmask(SIG_SETMASK, NULL, &session->old_mask);
+    sigaction(SIGHUP, NULL, &session->old_hangup);
+    if (!dial(session, error))
         return false;
     while (!session->link && !session->failed)
         uv_run(&session->loop, UV_RUN_ONCE);

@@ -27,8 +27,8 @@ static void describe(const Wire__Message *message, struct rule rule, struct buff
         object = message->broadcast->command;
     } else if (message->body_case == WIRE__MESSAGE__BODY_REQUEST) {
         const Wire__Request *request = message->request;
-        const bool invites =
-            request->kind == WIRE__REQUEST__KIND__INVITE && request->role <= WIRE__ROLE__ROLE_USER;
+        const bool invites = request->kind == WIRE__REQUEST__KIND__INVITE &&
+                             request->role <= WIRE__ROLE__ROLE_COORDINATOR;
         if (invites)
             buffer_format(text, " %s %s", request->role == WIRE__ROLE__ROLE_ADMIN ? "an" : "a",
                           link_role_name((enum link_role)request->role));

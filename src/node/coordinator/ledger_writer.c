@@ -18,6 +18,7 @@ struct ledger_writer {
     struct ledger *ledger;
     struct ledger_writer_hooks hooks;
     const char *reserve;
+    struct replicator *replicator;
     struct ledger_writer_outputs outputs;
     bool told_full; /* the loop's */
     /* Under the lock. */
@@ -35,12 +36,14 @@ struct ledger_writer {
 };
 
 struct ledger_writer *ledger_writer_new(struct ledger *ledger, const char *reserve,
+                                        struct replicator *replicator,
                                         struct ledger_writer_outputs outputs,
                                         const struct ledger_writer_hooks *hooks)
 {
     struct ledger_writer *ledger_writer = alloc_zeroed(1, sizeof *ledger_writer);
     ledger_writer->ledger = ledger;
     ledger_writer->reserve = reserve;
+    ledger_writer->replicator = replicator;
     ledger_writer->outputs = outputs;
     ledger_writer->hooks = *hooks;
     return ledger_writer;
@@ -109,12 +112,16 @@ static void commit_pending(struct ledger_writer *ledger_writer)
     pthread_mutex_unlock(&ledger_writer->thread.lock);
     struct deque loaded = {0};
     const bool synced = sync_outputs(ledger_writer);
-    bool committed = false;
-    while (synced &&
+    const bool replicated = replicator_enter(ledger_writer->replicator);
+    if (replicated)
+        replicator_commit_writes(ledger_writer->replicator, &frames, &loaded);
+    bool committed = replicated;
+    while (synced && !replicated &&
            !(committed =
                  apply_writes(ledger_writer->ledger, &frames, &loaded, &ledger_writer->error)) &&
            find_room(ledger_writer, &ledger_writer->error))
         deque_free(&loaded, proto_free);
+    replicator_leave(ledger_writer->replicator);
     buffer_free(&frames);
     pthread_mutex_lock(&ledger_writer->thread.lock);
     ledger_writer->failed = !committed;

@@ -5,6 +5,7 @@
 
 #include "ledger/ledger.h"
 #include "loop/thread.h"
+#include "node/replica/replicator.h"
 #include "wire/message.h"
 
 /* Called on the loop. */
@@ -28,8 +29,9 @@ struct ledger_writer;
 
 /* The ledger is the ledger writer's alone until ledger_writer_finish(). With a reserve
  * (node/coordinator/reserve.h), a commit that finds the disk full waits for room. Without, it
- * fails. */
+ * fails. The replicator may be NULL. */
 struct ledger_writer *ledger_writer_new(struct ledger *ledger, const char *reserve,
+                                        struct replicator *replicator,
                                         struct ledger_writer_outputs outputs,
                                         const struct ledger_writer_hooks *hooks);
 bool ledger_writer_start(struct ledger_writer *ledger_writer, uv_loop_t *loop, struct error *error);

@@ -56,6 +56,9 @@ void node_list_add_page(const struct node *node, const Wire__Request *request, W
         page->cursor = ++cursor;
         page->more = page->n_nodes == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES;
     }
+    const struct node_hooks *hooks = &node_parts(node)->hooks;
+    if (hooks->list_coordinators)
+        hooks->list_coordinators(hooks->context, page);
 }
 
 uint64_t node_list_slots(const struct node *node)

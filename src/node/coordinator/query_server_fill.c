@@ -110,7 +110,7 @@ static void list_logins(const struct gateway *gateway, const char *owner, uint64
         add_login(response, "", local, LINK_ADMIN);
     for (const struct gateway_node *node;
          !response->more && (node = gateway_node_at(gateway, cursor));) {
-        if (!node->revoked && node->role != LINK_WORKER &&
+        if (!node->revoked && link_role_is_person(node->role) &&
             (!owner || strcmp(owner, node->owner) == 0))
             add_login(response, node->name, node->owner, node->role);
         response->cursor = ++cursor;
@@ -135,7 +135,7 @@ static bool invite(struct query_server *query_server, struct parked *parked,
         parked->write = gateway_last_write(gateway);
     }
     response->token = alloc_string(parked->token);
-    if (request->role != WIRE__ROLE__ROLE_WORKER)
+    if (link_role_is_person((enum link_role)request->role))
         list_logins(gateway, request->name, 0, response);
     return gateway_is_durable(gateway, parked->write);
 }

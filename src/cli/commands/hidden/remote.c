@@ -38,6 +38,11 @@ static bool stop_daemon(enum home_area area, bool *stopped, struct error *error)
            fail(error, "process %d has not stopped after %d seconds", pid, STOP_WAIT_MS / 1000);
 }
 
+bool remote_stop_coordinator(struct error *error)
+{
+    return stop_daemon(HOME_POOL, &(bool){false}, error);
+}
+
 bool remote_leave(bool coordinator_too, bool *stopped, struct error *error)
 {
     *stopped = false;

@@ -14,3 +14,4 @@
 /* Stops this home's worker on this host, then perhaps its coordinator, and waits for them.
  * *stopped tells whether any was running. */
 bool remote_leave(bool coordinator_too, bool *stopped, struct error *error);
+bool remote_stop_coordinator(struct error *error);

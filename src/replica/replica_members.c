@@ -1,0 +1,230 @@
+/* Keeps track of the other coordinators, and changes the members one at a time. A newcomer is
+ * added, then catches up, and only then votes, so it never makes a majority wait for its copy. */
+#include "replica/replica_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    TOUCH_MS = 2 * REPLICA_ELECTION_MS,
+    CAUGHT_UP_ENTRIES = 16, /* libraft itself waits for the rest */
+};
+
+struct replica_peer *replica_members_peer(struct replica *replica, uint64_t id)
+{
+    struct replica_peer *peer = map_get(&replica->peers, id);
+    if (!peer) {
+        peer = alloc_zeroed(1, sizeof *peer);
+        peer->id = id;
+        map_put(&replica->peers, id, peer);
+    }
+    return peer;
+}
+
+static bool is_recent(const struct replica *replica, uint64_t at_ms)
+{
+    return at_ms && replica_now_ms(replica) < at_ms + TOUCH_MS;
+}
+
+bool replica_member_at(const struct replica *replica, size_t index, struct replica_member *member)
+{
+    if (index >= replica->raft.configuration.n)
+        return false;
+    const struct raft_server *server = &replica->raft.configuration.servers[index];
+    const struct replica_peer *peer = map_get(&replica->peers, server->id);
+    const bool is_self = server->id == replica->self.id;
+    *member = (struct replica_member){.id = server->id,
+                                      .description = is_self ? replica->options.description
+                                                     : peer && peer->description ? peer->description
+                                                                                 : server->address,
+                                      .version = is_self                 ? MUSTER_VERSION
+                                                 : peer && peer->version ? peer->version
+                                                                         : "",
+                                      .votes = server->role == RAFT_VOTER,
+                                      .in_touch = is_self ||
+                                                  (peer && is_recent(replica, peer->confirmed_ms))};
+    return true;
+}
+
+bool replica_can_spare(const struct replica_member *members, size_t count, uint64_t id)
+{
+    size_t voters = 0, present = 0;
+    for (size_t i = 0; i < count; i++) {
+        voters += members[i].id != id && members[i].votes;
+        present += members[i].id != id && members[i].votes && members[i].in_touch;
+    }
+    return present > voters / 2;
+}
+
+uint64_t replica_lease_ms(const struct replica *replica)
+{
+    if (!replica_leads(replica))
+        return 0;
+    /* The latest time at or after which a majority has heard this leader. */
+    uint64_t times[REPLICA_MAX_MEMBERS], latest_ms = 0;
+    size_t voters = 0;
+    struct replica_member member;
+    for (size_t i = 0; i < COUNT_OF(times) && replica_member_at(replica, i, &member); i++) {
+        const struct replica_peer *peer = map_get(&replica->peers, member.id);
+        if (member.votes)
+            times[voters++] = member.id == replica->self.id ? UINT64_MAX - REPLICA_LEASE_MS
+                              : peer                        ? peer->confirmed_ms
+                                                            : 0;
+    }
+    for (size_t i = 0; i < voters; i++) {
+        size_t since = 0;
+        for (size_t j = 0; j < voters; j++)
+            since += times[j] >= times[i];
+        if (since > voters / 2)
+            latest_ms = MAX(latest_ms, times[i]);
+    }
+    return latest_ms ? latest_ms + REPLICA_LEASE_MS : 0;
+}
+
+bool replica_members_lag(const struct replica *replica, uint64_t index)
+{
+    struct replica_member member;
+    for (size_t i = 0; replica_member_at(replica, i, &member); i++) {
+        const struct replica_peer *peer = map_get(&replica->peers, member.id);
+        if (peer && member.in_touch && peer->stored < index)
+            return true;
+    }
+    return false;
+}
+
+void replica_set_roll(struct replica *replica, const uint64_t *ids, size_t count)
+{
+    replica->roll = alloc_resize(replica->roll, count + 1, sizeof *ids);
+    memcpy(replica->roll, ids, count * sizeof *ids);
+    replica->roll_count = count;
+}
+
+static bool is_enrolled(const struct replica *replica, uint64_t id)
+{
+    for (size_t i = 0; i < replica->roll_count; i++)
+        if (replica->roll[i] == id)
+            return true;
+    return false;
+}
+
+static bool is_member(const struct replica *replica, uint64_t id)
+{
+    struct replica_member member;
+    for (size_t i = 0; replica_member_at(replica, i, &member); i++)
+        if (member.id == id)
+            return true;
+    return false;
+}
+
+/* Whether it surely leads, and what it knows of the members is committed. */
+static bool may_decide(const struct replica *replica)
+{
+    return replica->roll && !replica->changing &&
+           replica_now_ms(replica) < replica_lease_ms(replica);
+}
+
+void replica_members_hear_knock(struct replica *replica, const Wire__ReplicaMessage *knock)
+{
+    struct replica_peer *peer = replica_members_peer(replica, knock->from);
+    free(peer->description);
+    free(peer->version);
+    peer->description = alloc_string(knock->description);
+    peer->version = alloc_string(knock->version);
+    peer->knocked_ms = replica_now_ms(replica);
+    if (may_decide(replica) && !is_member(replica, peer->id) && !is_enrolled(replica, peer->id)) {
+        Wire__ReplicaMessage dismissal = WIRE__REPLICA_MESSAGE__INIT;
+        dismissal.body_case = WIRE__REPLICA_MESSAGE__BODY_DISMISSED;
+        dismissal.dismissed = true;
+        replica_send(replica, peer->id, &dismissal);
+    }
+}
+
+static void on_handed_over(struct raft_transfer *transfer)
+{
+    ((struct replica *)transfer->data)->must_reload = true;
+}
+
+bool replica_hand_over(struct replica *replica)
+{
+    const struct replica_peer *heir = NULL;
+    struct replica_member member;
+    for (size_t i = 0; replica_member_at(replica, i, &member); i++) {
+        const struct replica_peer *peer = map_get(&replica->peers, member.id);
+        if (peer && member.votes && member.in_touch &&
+            (!replica->roll || is_enrolled(replica, member.id)) &&
+            (!heir || peer->stored > heir->stored ||
+             (peer->stored == heir->stored && peer->confirmed_ms > heir->confirmed_ms)))
+            heir = peer;
+    }
+    if (heir && replica_leads(replica)) {
+        replica->transfer.data = replica;
+        replica->handing_over = true;
+        if (raft_transfer(&replica->raft, &replica->transfer, heir->id, on_handed_over))
+            replica->must_reload = true;
+        replica_settle(replica);
+    }
+    return replica->handing_over;
+}
+
+static void on_changed(struct raft_change *change, int status)
+{
+    (void)status; /* the next tick looks again */
+    ((struct replica *)change->data)->changing = false;
+}
+
+/* Returns libraft's status, or RAFT_NOTFOUND if there is nothing to do. */
+static int change_one(struct replica *replica)
+{
+    struct raft *raft = &replica->raft;
+    struct raft_change *change = &replica->change;
+    struct replica_member members[REPLICA_MAX_MEMBERS];
+    size_t count = 0;
+    while (count < COUNT_OF(members) && replica_member_at(replica, count, &members[count]))
+        count++;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t id = members[i].id;
+        const struct replica_peer *peer = map_get(&replica->peers, id);
+        if (!is_enrolled(replica, id)) {
+            if (id != replica->self.id && replica_can_spare(members, count, id))
+                return raft_remove(raft, change, id, on_changed);
+        } else if (raft->configuration.servers[i].role == RAFT_SPARE) {
+            return raft_assign(raft, change, id, RAFT_STANDBY, on_changed);
+        } else if (!members[i].votes && members[i].in_touch && peer && peer->stored &&
+                   peer->stored + CAUGHT_UP_ENTRIES >= raft_last_index(raft)) {
+            return raft_assign(raft, change, id, RAFT_VOTER, on_changed);
+        }
+    }
+    for (size_t i = 0; count < REPLICA_MAX_MEMBERS && i < replica->roll_count; i++) {
+        const struct replica_peer *peer = map_get(&replica->peers, replica->roll[i]);
+        if (peer && is_recent(replica, peer->knocked_ms) && !is_member(replica, peer->id) &&
+            !raft_add(raft, change, peer->id, peer->description, on_changed))
+            return 0;
+    }
+    return RAFT_NOTFOUND;
+}
+
+void replica_members_steer(struct replica *replica)
+{
+    if (!may_decide(replica) ||
+        (!is_enrolled(replica, replica->self.id) && replica_hand_over(replica)))
+        return;
+    replica->change.data = replica;
+    replica->changing = true;
+    if (change_one(replica))
+        replica->changing = false;
+}
+
+static void peer_free(void *pointer)
+{
+    struct replica_peer *peer = pointer;
+    free(peer->description);
+    free(peer->version);
+    free(peer);
+}
+
+void replica_members_free(struct replica *replica)
+{
+    map_free(&replica->peers, peer_free);
+    free(replica->roll);
+}
