@@ -381,6 +381,7 @@ bool admissions_revoke(struct admissions *admissions, const char *name, struct d
         make_change(admissions, CHANGE(WITHDRAWN, withdrawn, proto_borrow(name)));
     for (size_t i = 0; i < admissions->nodes.count; i++) {
         struct gateway_node *node = deque_at(&admissions->nodes, i);
+        assert(node);
         if (node == named || (means_owner && !node->revoked && strcmp(node->owner, name) == 0)) {
             make_change(admissions, CHANGE(REVOKED, revoked, node->id));
             deque_push_back(revoked, node);

@@ -11,10 +11,6 @@ store_files() {
     muster wait "$(muster submit --basefile input --return copy 'cat input input >copy; seq {}' ::: 20000)"
 }
 
-log_in() {
-    at "$1" login "$(muster invite --role admin)" --name "$1"
-}
-
 # serve_restored NAME: as the test's home, on another port.
 serve_restored() {
     export MUSTER_HOME=$BATS_TEST_TMPDIR/$1
@@ -27,7 +23,7 @@ serve_restored() {
     worker stays
     worker away
     stop TERM
-    log_in boss
+    log_in boss admin
     store_files 3M
     muster submit 'echo started >>starts; eventually test -e go; echo {}' ::: late
     eventually test -e starts
@@ -92,7 +88,7 @@ serve_restored() {
 
 @test "only an admin backs up, and after a move no user takes the name of the old home's owner" {
     USER=founder serve
-    at ann login "$(muster invite --role user --name ann)"
+    log_in ann
     MUSTER_HOME=$BATS_TEST_TMPDIR/ann refused 'only an admin may' backup pool.backup
     same "$(find . -name '*pool.backup')" ''
     muster backup pool.backup
@@ -107,6 +103,7 @@ serve_restored() {
 @test "a stopped pool is backed up too, and a spoilt stored file is reported without failing the rest" {
     serve --slots 1
     store_files
+    muster value set answer 42
     stop TERM
     muster backup whole.backup
     local blobs=("$MUSTER_HOME"/pool/store/blobs/*)
@@ -119,6 +116,7 @@ serve_restored() {
     at new restore whole.backup
     serve_restored new
     muster output 1 | cmp - <(seq 20000)
+    same "$(muster value get answer)" 42
 }
 
 # sealed: standard input, with the last line of a backup.
@@ -130,7 +128,7 @@ sealed() {
 @test "a damaged or foreign backup is refused, and nothing changes" {
     serve --slots 1
     store_files
-    log_in boss
+    log_in boss admin
     muster backup good
     local size at
     size=$(stat -c %s good)
@@ -179,6 +177,11 @@ sealed() {
     at boss status 1
     at boss redirect --no-check "127.0.0.1:$port"
     run ! at boss status 1
-    at boss redirect "127.0.0.1:$first_port"
+    at boss login --via "127.0.0.1:$first_port"
     at boss status 1
+    run -0 at boss redirect --no-check "127.0.0.1:$port"
+    mentions "$output" 'goes through other members'
+    at boss status 1
+    at boss redirect --no-check --direct "127.0.0.1:$port"
+    run ! at boss status 1
 }

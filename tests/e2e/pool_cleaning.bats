@@ -19,14 +19,23 @@ pool_kb() {
 }
 
 @test "status gives each job's size, and remove frees about that much" {
+    require sqlite3
     serve --slots 2
     head -c 2M /dev/urandom >input
     ended --basefile input --name files 'cat input input; echo {}' ::: 1
     ended 'head -c 30000 /dev/urandom; : {}' ::: {1..100}
     ended true ::: 1
-    job_has 1 '.bytes / 1048576 | . > 6 and . < 6.1'
-    job_has 2 '.bytes | . > 3000000 and . < 3200000'
-    job_has 3 '.bytes | . > 0 and . < 100000'
+    check_sizes() {
+        job_has 1 '.bytes / 1048576 | . > 6 and . < 6.1'
+        job_has 2 '.bytes | . > 3000000 and . < 3200000'
+        job_has 3 '.bytes | . > 0 and . < 100000'
+    }
+    check_sizes
+    # As the migration of an older ledger leaves them.
+    stop TERM
+    sqlite3 "$MUSTER_HOME/pool/ledger.db" 'UPDATE job SET bytes = NULL'
+    serve
+    check_sizes
     mentions "$(muster status)" '^1 .* 6.0 MB .* files'
     mentions "$(muster status 2)" '^size +[23].[0-9] MB$'
 
@@ -79,7 +88,7 @@ pool_kb() {
     serve
     local name
     for name in ann bob; do
-        at "$name" login "$(muster invite --role user --name "$name")"
+        log_in "$name"
         at "$name" cancel "$(at "$name" submit true ::: 1)"
     done
     eventually job_has 1 '.state == "cancelled"'
@@ -139,11 +148,10 @@ ledger_lacks() {
 
 @test "workers that are long gone are forgotten, and are then refused, also by a relay" {
     serve --forget-after never
-    token=$(muster invite)
     worker relay --slots 0
     local relay name
     relay=$(address_of relay)
-    at boss login "$(muster invite --role admin)" --name boss
+    log_in boss admin
     for name in absentee outcast; do
         worker "$name"
         stop TERM

@@ -136,6 +136,22 @@ hold_ledger() {
     run -1 grep -iE 'lost|locked' serve.log w1.log
 }
 
+@test "a pool on a disk without locks is backed up, running or killed, and restored there" {
+    on_disk "${lustre[@]}"
+    serve --slots 1
+    muster wait "$(muster submit seq ::: 20000)"
+    muster backup running
+    stop KILL
+    muster backup killed
+    for name in running killed; do
+        export MUSTER_HOME=$BATS_TEST_TMPDIR/$name
+        muster restore "$name"
+        port=0 serve
+        muster output 1 | cmp - <(seq 20000)
+        stop TERM
+    done
+}
+
 @test "the coordinator answers while a commit is stuck" {
     on_disk DISK_KIND=0x6969 DISK_SYNC_GATE="$PWD/stuck"
     serve --slots 1

@@ -17,7 +17,7 @@ static const struct flags_help help = {
 static bool log_in(const char *token, const char *name, const struct words *vias,
                    struct error *error)
 {
-    if (!token)
+    if (!token && !vias->count)
         return fail(error, "login needs a token from `muster invite --role user`");
     char *directory = home_make(HOME_USER, error);
     struct uplink_identity identity;

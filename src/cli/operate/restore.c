@@ -7,6 +7,7 @@
 #include "client/home.h"
 #include "ledger/browse/browse.h"
 #include "ledger/ledger.h"
+#include "link/credentials.h"
 #include "link/uplink.h"
 #include "node/backup/backup_format.h"
 #include "node/backup/backup_reader.h"
@@ -122,22 +123,13 @@ static bool publish(const struct restoration *restoration, struct error *error)
     return published;
 }
 
-/* The innermost directory above the path that exists. */
-static char *existing_parent(const char *path)
+/* Appends the directories above the path that do not exist, the innermost first. */
+static void list_missing_parents(const char *path, struct words *missing)
 {
     char *parent = file_parent(path);
-    if (access(parent, F_OK) == 0 || errno != ENOENT || strcmp(parent, path) == 0)
-        return parent;
-    char *above = existing_parent(parent);
-    free(parent);
-    return above;
-}
-
-static void remove_parents(const char *path, const char *kept)
-{
-    char *parent = file_parent(path);
-    if (strcmp(parent, kept) != 0 && rmdir(parent) == 0)
-        remove_parents(parent, kept);
+    for (; access(parent, F_OK) != 0 && errno == ENOENT && !words_contain(missing, parent);
+         parent = file_parent(parent))
+        words_adopt(missing, parent);
     free(parent);
 }
 
@@ -153,7 +145,8 @@ static bool restore(struct restoration *restoration, struct error *error)
         restoration->pool = real;
     }
     restoration->draft = alloc_format("%s.restoring", restoration->pool);
-    char *kept = existing_parent(restoration->pool);
+    struct words missing = {0};
+    list_missing_parents(restoration->pool, &missing);
     const bool restored = make_draft(restoration, error) &&
                           backup_reader_unpack(restoration->input, restoration->name,
                                                restoration->draft, &restoration->blobs, error) &&
@@ -161,9 +154,9 @@ static bool restore(struct restoration *restoration, struct error *error)
                           publish(restoration, error);
     if (!restored && restoration->lock >= 0)
         file_remove_tree(restoration->draft);
-    if (!restored)
-        remove_parents(restoration->pool, kept);
-    free(kept);
+    for (size_t i = 0; !restored && i < missing.count; i++)
+        rmdir(missing.items[i]);
+    words_free(&missing);
     return restored;
 }
 

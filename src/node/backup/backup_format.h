@@ -6,14 +6,11 @@
  *     end HASH             the SHA-256 of everything before this line, in hexadecimal */
 #pragma once
 
-#include "link/credentials.h"
-
 #define BACKUP_MAGIC "muster backup "
 #define BACKUP_END "end "
 #define BACKUP_LEDGER "ledger.db"
 #define BACKUP_VOTER_LOG "vows.db"
-#define BACKUP_GATE "gate"
-#define BACKUP_AUTHORITY BACKUP_GATE "/" CREDENTIALS_OF_AUTHORITY
+#define BACKUP_AUTHORITY "gate/authority"
 #define BACKUP_BLOBS "store/blobs/" /* each is named by its hash */
 
 enum { BACKUP_FORMAT = 1 };

@@ -2,6 +2,7 @@
 
 #include "core/overlay/overlay.h"
 #include "node/net/peers.h"
+#include "wire/proto.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,12 +20,12 @@ struct inventory {
     bool stopped;
 };
 
-static void send_page(struct node *node, uint64_t to, Wire__Inventory__Kind kind, char *keys,
+static void send_page(struct node *node, uint64_t to, Wire__Inventory__Kind kind, const char *keys,
                       size_t size)
 {
     Wire__Inventory page = WIRE__INVENTORY__INIT;
     page.kind = kind;
-    page.keys = (ProtobufCBinaryData){size, (uint8_t *)keys};
+    page.keys = (ProtobufCBinaryData){size, proto_borrow(keys)};
     peers_send(node_peers(node), to, MESSAGE(INVENTORY, inventory, &page), false);
 }
 
