@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Job files with inputs and outputs, for bench/run. Each sample is copied and then counted, so it
-# has two short tasks. Snakemake takes minutes and the first run of the largest workflow longer, so
-# those are run once whatever REPEATS says. WORKFLOW_TASKS="100000" leaves the largest out.
+# has two short tasks. Snakemake and the first run of 100,000 tasks take minutes, so those are run
+# once whatever REPEATS says. WORKFLOW_TASKS="100000 1000000" compares other sizes, in an hour.
 
 figures+=(workflow_rate workflow_check)
 
@@ -55,45 +55,44 @@ workflow_rate() {
         Snakemake "$count * 1e6 / $(median snakemake)" '>=' 10
 }
 
-# measure_job SERIES: adds the seconds to SERIES, and the peak MB to SERIES-peak.
+# measure_job TIME-SERIES PEAK-SERIES
 measure_job() {
-    local seconds kilobytes
-    command time -f '%e %M' -o ../measured muster job -j2 job.yaml 2>../said
-    read -r seconds kilobytes <../measured
-    echo "$seconds" >>"../$1.series"
-    echo "$((kilobytes / 1000))" >>"../$1-peak.series"
+    timed "../$1" command time -f %M -ao "../$2.series" muster job -j2 job.yaml 2>../said
 }
 
-# One more input is large, and would take a second to read.
+# scaled_row FIGURE UNIT SERIES FACTOR: of count tasks, beside the first size. It should grow in
+# proportion, give or take a fifth.
+scaled_row() {
+    local figure="A workflow of $count tasks: $1" ours
+    ours="$(median "$3$count") * $4"
+    if ((count == first)); then
+        row "$figure" "$2" "$ours" '' ''
+    else
+        row "$figure" "$2" "$ours" "$first tasks" "$(median "$3$first") * $4" '<=' $((12 * count / first / 10))
+    fi
+}
+
+# One more input is large, and would take seconds to read.
 workflow_check() {
-    local count first=
-    for count in ${WORKFLOW_TASKS:-100000 1000000}; do
-        count=$((count / SHRINK))
+    local size count first=
+    for size in ${WORKFLOW_TASKS:-10000 100000}; do
+        count=$((size / SHRINK))
+        : "${first:=$count}"
         write_workflow "$count"
-        truncate -s "$((2000 / SHRINK))M" large
+        truncate -s "$((4000 / SHRINK))M" large
         echo '  - {name: size, run: "wc -c large >size", outputs: [size]}' >>job.yaml
-        measure_job "run$count"
+        measure_job "run$count" "run-peak$count"
         for _ in $(seq "$REPEATS"); do
-            measure_job "check$count"
+            measure_job "check$count" "check-peak$count"
             grep -q 'nothing to do' ../said
         done
         cd "$scratch" || return
         rm -rf workflow
-        if [[ ! $first ]]; then
-            first=$count
-            row "A workflow of $count tasks: first run" s "$(median "run$count")" '' ''
-            row "A workflow of $count tasks: nothing has changed" ms \
-                "$(median "check$count") * 1e3" '' '' '<' 2000
-            row "A workflow of $count tasks: peak memory of that check" MB "$(median "check$count-peak")" '' ''
-            continue
-        fi
-        # In proportion, give or take a fifth.
-        local bound=$((12 * count / first / 10))
-        row "A workflow of $count tasks: first run" s "$(median "run$count")" \
-            "$first tasks" "$(median "run$first")" '<=' "$bound"
-        row "A workflow of $count tasks: nothing has changed" ms "$(median "check$count") * 1e3" \
-            "$first tasks" "$(median "check$first") * 1e3" '<=' "$bound"
-        row "A workflow of $count tasks: peak memory of that check" MB "$(median "check$count-peak")" \
-            "$first tasks" "$(median "check$first-peak")" '<=' "$bound"
+        scaled_row 'first run' s run 1e-6
+        scaled_row 'peak memory of that run' MB run-peak 1e-3
+        scaled_row 'nothing has changed' ms check 1e-3
+        scaled_row 'peak memory of that check' MB check-peak 1e-3
+        ((size != 100000)) ||
+            row "Checking $count unchanged tasks" ms "$(median "check$count") / 1e3" '' '' '<' 2000
     done
 }
