@@ -28,6 +28,9 @@ endif()
 
 add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,100,300>)
 set_tests_properties(chaos PROPERTIES TIMEOUT 300)
+add_test(NAME coordinators
+  COMMAND muster-sim coordinators --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,20,50>)
+set_tests_properties(coordinators PROPERTIES TIMEOUT 300)
 # Sanitizers would only slow the search for bugs that are planted on purpose.
 if(NOT MUSTER_SANITIZE)
   add_test(NAME chaos_mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-mutants

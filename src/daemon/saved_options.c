@@ -40,26 +40,33 @@ static void recall_flag(const struct flag *flag, const struct words *words, stru
     }
 }
 
-bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,
-                          struct error *error)
+bool saved_options_read(enum home_area area, struct words *words, struct error *error)
 {
     char *path = home_path(area, FILE_NAME, error);
     if (!path)
         return false;
-    struct buffer text = {0}, line = {0};
+    struct buffer text = {0};
     const bool read =
         (file_read_all(path, FILE_MAX_BYTES, &text) || errno == ENOENT || errno == ENOTDIR ||
          fail_errno(error, "cannot read %s", path)) &&
         (quote_split(buffer_text(&text), words, error) ||
          fail_wrap(error, "%s is damaged (%s); --forget-options replaces it", path, error->text));
+    buffer_free(&text);
+    free(path);
+    return read;
+}
+
+bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,
+                          struct error *error)
+{
+    const bool read = saved_options_read(area, words, error);
+    struct buffer line = {0};
     for (const struct flag *flag = flags->list; read && flag->name; flag++)
         if (!flag->once && !is_set(flag))
             recall_flag(flag, words, &line);
     if (line.size)
         console_say("keeping%s from the last start, unless you add --forget-options", line.data);
     buffer_free(&line);
-    buffer_free(&text);
-    free(path);
     return read;
 }
 

@@ -12,6 +12,8 @@
      .given = (forget), .once = true}
 /* clang-format on */
 
+/* Appends each as --NAME or --NAME=VALUE. */
+bool saved_options_read(enum home_area area, struct words *words, struct error *error);
 /* Sets the flags that are not set, and says which. The flags point into words, which the caller
  * frees. */
 bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,

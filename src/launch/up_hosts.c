@@ -19,7 +19,9 @@ enum { RECORD_WORDS = 3, RECORD_MAX_BYTES = 64 << 20 };
 
 static const char *const role_names[] = {[UP_HOSTS_WORKER] = "worker",
                                          [UP_HOSTS_COORDINATOR] = "coordinator",
-                                         [UP_HOSTS_RETIRED] = "retired"};
+                                         [UP_HOSTS_RETIRED] = "retired",
+                                         [UP_HOSTS_REPLICA] = "replica",
+                                         [UP_HOSTS_RETIRED_REPLICA] = "retired-replica"};
 
 struct remote_call {
     struct up_hosts *up_hosts;
@@ -48,9 +50,10 @@ static bool add(struct up_hosts *up_hosts, const char *program, const char *name
 
 static enum up_hosts_role role_named(const char *name)
 {
-    return strcmp(name, role_names[UP_HOSTS_COORDINATOR]) == 0 ? UP_HOSTS_COORDINATOR
-           : strcmp(name, role_names[UP_HOSTS_RETIRED]) == 0   ? UP_HOSTS_RETIRED
-                                                               : UP_HOSTS_WORKER;
+    for (enum up_hosts_role role = UP_HOSTS_COORDINATOR; role < COUNT_OF(role_names); role++)
+        if (strcmp(name, role_names[role]) == 0)
+            return role;
+    return UP_HOSTS_WORKER;
 }
 
 static bool parse(struct up_hosts *up_hosts, const char *text, struct error *error)

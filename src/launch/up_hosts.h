@@ -20,6 +20,8 @@ enum up_hosts_role {
     UP_HOSTS_WORKER,
     UP_HOSTS_COORDINATOR,
     UP_HOSTS_RETIRED, /* the coordinator that down stopped last, which still has the ledger */
+    UP_HOSTS_REPLICA, /* one of several coordinators, beside a worker */
+    UP_HOSTS_RETIRED_REPLICA,
 };
 
 struct up_hosts {

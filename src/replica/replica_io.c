@@ -69,6 +69,7 @@ static int on_load(struct raft_io *io, raft_term *term, raft_id *vote,
     *vote = replica->self.vote;
     *snapshot = load_snapshot(log);
     replica->snapshot_index = *snapshot ? (*snapshot)->index : 0;
+    replica->snapshot_term = *snapshot ? (*snapshot)->term : 0;
     *first = replica->snapshot_index + 1;
     *entries = replica_log_load(log, first, count);
     replica->last_change = replica_log_last(log, RAFT_CHANGE);
@@ -204,6 +205,7 @@ static bool finish_put(struct replica *replica)
         replica->last_change = 0;
     }
     replica->snapshot_index = snapshot->index;
+    replica->snapshot_term = snapshot->term;
     replica->snapshot_bytes = 0;
     proto_free(snapshot);
     replica->put.done(replica->put.request, replica->ended ? RAFT_CANCELED : disk_status(replica));

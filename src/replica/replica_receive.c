@@ -37,8 +37,23 @@ static bool take_back_change(struct replica *replica, const Wire__RaftMessage *a
     return false;
 }
 
+/* libraft 0.15 rejects entries that follow one which a snapshot has replaced, and a leader that has
+ * gone back that far then never comes forward again. What is committed is in every leader's log. */
+static void skip_snapshot(const struct replica *replica, Wire__RaftMessage *append)
+{
+    if (append->log_index >= replica->snapshot_index)
+        return;
+    const size_t covered = MIN(append->n_entries, replica->snapshot_index - append->log_index);
+    append->n_entries -= covered;
+    append->entries = append->n_entries ? append->entries + covered : NULL;
+    append->log_index = replica->snapshot_index;
+    append->log_term = replica->snapshot_term;
+}
+
 static void deliver(struct replica *replica, uint64_t from, Wire__RaftMessage wire)
 {
+    if (wire.type == RAFT_IO_APPEND_ENTRIES)
+        skip_snapshot(replica, &wire);
     /* libraft 0.15 would also apply later entries, which an earlier leader may have left. */
     wire.commit_index = MIN(wire.commit_index, last_index_of(&wire));
     struct raft_message message = {.server_id = from, .server_address = "peer"};

@@ -37,6 +37,7 @@ struct replica {
     uint64_t last_change;   /* of members, in the log */
     uint64_t loaded_commit; /* the last in the log at the start */
     uint64_t snapshot_index;
+    uint64_t snapshot_term;
     uint64_t snapshot_bytes; /* of the commits since */
     struct {
         Wire__RaftSnapshot *snapshot; /* NULL unless one waits for the ledger */

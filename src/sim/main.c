@@ -18,6 +18,7 @@ static const struct subcommand {
     {"lookup", sim_command_lookup, "count the messages of the pool's directory"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
+    {"coordinators", sim_command_coordinators, "run three coordinators under random faults"},
     {"lock", sim_command_lock, "count the messages of a lock, and of a value's reads and writes"},
     {"pool", sim_command_pool, "run a job on thousands of nodes that come and go"},
     {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
@@ -28,7 +29,7 @@ static int print_usage(void)
     puts("Usage: muster sim SIMULATION [OPTION...]\n\n"
          "Runs Muster's own protocols on many nodes in one thread, on virtual time.\n");
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        printf("  %-9s %s\n", subcommands[i].name, subcommands[i].summary);
+        printf("  %-12s %s\n", subcommands[i].name, subcommands[i].summary);
     puts("\nEach has its own --help.\n\nExample: muster sim chaos --seeds 1..1000");
     return 0;
 }

@@ -55,6 +55,26 @@ ready_slots() {
     eventually ready_slots 2
 }
 
+@test "up --coordinators 3 makes a pool that outlives its first host, and comes back after down" {
+    start_sshd
+    muster up -S a,b,c --coordinators 3 --slots 1 --listen 127.0.0.1:0
+    eventually ready_slots 3
+    eventually muster nodes --json | holds 'map(.role) | sort == ["leader", "standby", "standby"] + [range(3) | "worker"]'
+    job=$(eventually muster submit echo ::: kept)
+    muster wait "$job"
+    muster down
+    no_ssh_processes
+
+    run -0 muster up -S c,b,a --slots 1
+    mentions "$output" 'b: started a coordinator'
+    eventually ready_slots 3
+    muster down -S a
+    eventually ready_slots 2
+    same "$(eventually muster output "$job")" kept
+    muster down
+    no_ssh_processes
+}
+
 @test "hosts join this home's own pool, and one that fails stops no other" {
     start_sshd
     serve

@@ -4,6 +4,7 @@
 
 load helper
 load pool
+load coordinators
 load search
 
 release=e52704c
@@ -94,6 +95,29 @@ finish_unheard() {
     ran_once copy-{early,late,unsent} count-{1,2,3}0000 make-{1,2,3}0000
     same "$(muster nodes --json | jq -r '.[].name | select(. != "hub")')" w1
     (($(muster submit echo ::: new) > stages))
+}
+
+@test "a pool grows to three coordinators, and its worker and its login need no new token" {
+    require jq
+    released serve
+    released worker w1
+    local w1=$started
+    released at laptop login "$(released muster invite --role user)"
+    job=$(released at laptop submit seq ::: 50000)
+    released muster wait "$job"
+    released muster value set model v7
+    started=$w1 stop TERM
+    started=$coordinator stop TERM
+
+    serve
+    MUSTER_HOME=$BATS_TEST_TMPDIR/w1 start muster join 2>>w1.log
+    add_coordinators b c
+    eventually node_is w1 ready
+    eventually at laptop nodes
+    started=$coordinator stop KILL
+    eventually at laptop output "$job" | cmp - <(seq 50000)
+    same "$(eventually at laptop run --pool 'echo $MUSTER_NODE {}' ::: again)" 'w1 again'
+    same "$(at laptop value get model)" v7
 }
 
 # Leaves a stopped pool with a login, a token in $unused, and a revoked login whose token is $spent.

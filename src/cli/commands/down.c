@@ -17,26 +17,32 @@ static const struct flags_help help = {
 
 #define RELEASE_BUILDS " && rm -f \"$builds\"/*/\"keep.$(uname -n)\""
 
+static bool is_retired(enum up_hosts_role role)
+{
+    return role == UP_HOSTS_RETIRED || role == UP_HOSTS_RETIRED_REPLICA;
+}
+
 static void on_left(void *context, const struct login *login, const char *output)
 {
     console_say("%s: %s", login->name,
                 strstr(output, REMOTE_IDLE) ? "nothing was running" : "stopped");
     const enum up_hosts_role role = up_hosts_role_of(context, login);
     up_hosts_record(context, login,
-                    role == UP_HOSTS_COORDINATOR || role == UP_HOSTS_RETIRED ? UP_HOSTS_RETIRED
-                                                                             : UP_HOSTS_UNKNOWN);
+                    role >= UP_HOSTS_REPLICA ? UP_HOSTS_RETIRED_REPLICA
+                    : role == UP_HOSTS_COORDINATOR || role == UP_HOSTS_RETIRED ? UP_HOSTS_RETIRED
+                                                                               : UP_HOSTS_UNKNOWN);
 }
 
 /* A recorded worker's home may have a coordinator too, which is not ours to stop. */
 static void stop_hosts(struct up_hosts *up_hosts, const struct logins *logins)
 {
-    static const enum up_hosts_role order[] = {UP_HOSTS_WORKER, UP_HOSTS_UNKNOWN,
+    static const enum up_hosts_role order[] = {UP_HOSTS_WORKER, UP_HOSTS_UNKNOWN, UP_HOSTS_REPLICA,
                                                UP_HOSTS_COORDINATOR};
     enum up_hosts_role *roles = alloc_zeroed(logins->count, sizeof *roles);
     for (size_t i = 0; i < logins->count; i++) {
         roles[i] = up_hosts_role_of(up_hosts, &logins->items[i]);
         /* A retired host is visited only if the user names it. */
-        if (roles[i] == UP_HOSTS_RETIRED && logins != &up_hosts->recorded)
+        if (is_retired(roles[i]) && logins != &up_hosts->recorded)
             roles[i] = UP_HOSTS_UNKNOWN;
     }
     for (size_t step = 0; step < COUNT_OF(order); step++) {
@@ -55,7 +61,7 @@ static void stop_hosts(struct up_hosts *up_hosts, const struct logins *logins)
 static bool any_is_up(const struct up_hosts *up_hosts)
 {
     for (size_t i = 0; i < up_hosts->recorded.count; i++)
-        if (up_hosts->roles[i] != UP_HOSTS_RETIRED)
+        if (!is_retired(up_hosts->roles[i]))
             return true;
     return false;
 }

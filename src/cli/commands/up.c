@@ -1,5 +1,6 @@
 /* `muster up` makes a pool of SSH hosts, by running `muster enlist` on each. */
 #include "base/console.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/commands/hidden/remote.h"
 #include "client/home.h"
@@ -8,6 +9,7 @@
 #include "daemon/sandbox_flags.h"
 #include "input/template/quote.h"
 #include "launch/up_hosts.h"
+#include "replica/replica.h"
 #include "wire/proto.h"
 
 #include <stdlib.h>
@@ -23,6 +25,8 @@ static const struct flags_help help = {
 enum { TOKEN_LIFETIME_S = 3600 };
 
 #define TOKEN_PREFIX "muster1-"
+/* A standby runs no tasks, so each such host gets an ordinary worker too. */
+#define REPLICA_OPTIONS " --detach --slots=0"
 #define KEEP_BUILD " && { touch \"$build/keep.$(uname -n)\" 2>/dev/null || :; }"
 
 struct up {
@@ -31,6 +35,7 @@ struct up {
     struct words have;
     const char *listen;
     const char *advertise;
+    const char *coordinators;
     struct idle_options idle;
     struct sandbox_options sandbox;
 
@@ -39,6 +44,7 @@ struct up {
     const struct login *coordinator; /* NULL if the pool is there already */
     char *worker_token;
     char *user_token;
+    uint64_t wanted; /* coordinators */
 };
 
 static void add_option(struct buffer *command, const char *name, const char *value)
@@ -74,14 +80,57 @@ static char *take_token(const char **output)
     return alloc_bytes(token, (size_t)(*output - token));
 }
 
+static void on_invited(void *context, const struct login *login, const char *output)
+{
+    (void)login;
+    struct up *up = context;
+    up->worker_token = take_token(&output);
+    up->user_token = take_token(&output);
+}
+
 static void on_serving(void *context, const struct login *login, const char *output)
 {
     struct up *up = context;
     console_say("%s: %s the coordinator", login->name,
                 strstr(output, REMOTE_RUNNING) ? "is already" : "started");
     up_hosts_record(&up->up_hosts, login, UP_HOSTS_COORDINATOR);
-    up->worker_token = take_token(&output);
-    up->user_token = take_token(&output);
+    on_invited(up, login, output);
+}
+
+static bool is_replica(const struct up *up, const struct login *login)
+{
+    return up_hosts_role_of(&up->up_hosts, login) >= UP_HOSTS_REPLICA;
+}
+
+static void on_replicating(void *context, const struct login *login, const char *output)
+{
+    struct up *up = context;
+    console_say("%s: %s", login->name,
+                strstr(output, REMOTE_RUNNING) ? "is already a coordinator"
+                                               : "started a coordinator");
+    up_hosts_record(&up->up_hosts, login, UP_HOSTS_REPLICA);
+}
+
+static void on_restarted(void *context, const struct login *login, const char *output)
+{
+    struct up *up = context;
+    on_replicating(up, login, output);
+    up->coordinator = login;
+}
+
+/* All of them, since none leads before a majority runs. False if the hosts have none. */
+static bool restart_replicas(struct up *up, up_hosts_done *done)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < up->logins.count; i++) {
+        if (is_replica(up, &up->logins.items[i])) {
+            count++;
+            up_hosts_run(&up->up_hosts, &up->logins.items[i],
+                         "\"$muster\" enlist replicate" KEEP_BUILD, done, up);
+        }
+    }
+    up_hosts_wait(&up->up_hosts);
+    return count;
 }
 
 /* One that was the coordinator has the ledger, wherever it now stands in the list. */
@@ -100,17 +149,27 @@ static const struct login *choose_coordinator(const struct up *up)
 
 static bool start_pool(struct up *up, struct error *error)
 {
-    up->coordinator = choose_coordinator(up);
     struct buffer command = {0};
-    buffer_add_text(&command, "\"$muster\" enlist serve");
-    add_node_host_options(up, up->coordinator, &command);
-    add_option(&command, "--listen", up->listen);
-    add_option(&command, "--advertise", up->advertise);
+    const bool has_replicas = restart_replicas(up, on_restarted);
+    if (has_replicas && !up->coordinator)
+        return fail(error, "there is no pool, since none of its coordinators could be started");
+    if (!has_replicas) {
+        up->coordinator = choose_coordinator(up);
+        buffer_add_text(&command, "\"$muster\" enlist serve");
+        if (up->wanted > 1)
+            buffer_add_text(&command, REPLICA_OPTIONS);
+        else
+            add_node_host_options(up, up->coordinator, &command);
+        add_option(&command, "--listen", up->listen);
+        add_option(&command, "--advertise", up->advertise);
+        buffer_add_text(&command, KEEP_BUILD " && ");
+    }
     buffer_format(&command,
-                  KEEP_BUILD " && \"$muster\" invite --uses %zu --expires %d"
-                             " && \"$muster\" invite --role admin --uses 1 --expires %d",
+                  "\"$muster\" invite --uses %zu --expires %d"
+                  " && \"$muster\" invite --role admin --uses 1 --expires %d",
                   up->logins.count, TOKEN_LIFETIME_S, TOKEN_LIFETIME_S);
-    up_hosts_run(&up->up_hosts, up->coordinator, command.data, on_serving, up);
+    up_hosts_run(&up->up_hosts, up->coordinator, command.data,
+                 has_replicas ? on_invited : on_serving, up);
     buffer_free(&command);
     up_hosts_wait(&up->up_hosts);
     return up->user_token ||
@@ -130,17 +189,81 @@ static bool pool_answers(void)
     return answers;
 }
 
+/* The caller frees it. */
+static char *invite(Wire__Role role, uint64_t uses, struct error *error)
+{
+    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
+    request.role = role;
+    request.uses = (uint32_t)uses;
+    request.lifetime_s = TOKEN_LIFETIME_S;
+    Wire__Response *response = session_ask_once(&request, error);
+    char *token = response ? alloc_string(response->token) : NULL;
+    proto_free(response);
+    return token;
+}
+
 static bool find_pool(struct up *up, struct error *error)
 {
     if (!pool_answers())
         return start_pool(up, error);
-    Wire__Request request = session_request(WIRE__REQUEST__KIND__INVITE, 0);
-    request.uses = (uint32_t)up->logins.count;
-    request.lifetime_s = TOKEN_LIFETIME_S;
-    Wire__Response *response = session_ask_once(&request, error);
-    up->worker_token = response ? alloc_string(response->token) : NULL;
-    proto_free(response);
+    restart_replicas(up, on_replicating);
+    up->worker_token = invite(WIRE__ROLE__ROLE_WORKER, up->logins.count, error);
     return up->worker_token;
+}
+
+/* The coordinator's own home needs no login. */
+static bool log_in(struct up *up, struct error *error)
+{
+    return !up->coordinator || !up->coordinator->program ||
+           command_login(1, &up->user_token) == 0 ||
+           fail(error,
+                "the pool is up, but this machine cannot reach its port; after `muster down`, "
+                "--listen and --advertise can name another address");
+}
+
+static bool count_coordinators(void *count, const Wire__Response *page, struct error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < page->n_nodes; i++)
+        *(uint64_t *)count += !page->nodes[i]->depth || page->nodes[i]->standby;
+    return true;
+}
+
+/* On the first hosts that have none. */
+static bool add_coordinators(struct up *up, struct error *error)
+{
+    uint64_t count = 0;
+    if (!session_browse_once(WIRE__REQUEST__KIND__NODES, count_coordinators, &count, error))
+        return false;
+    if (count >= up->wanted)
+        return true;
+    char *token = invite(WIRE__ROLE__ROLE_COORDINATOR, up->wanted - count, error);
+    if (!token)
+        return false;
+    struct buffer command = {0};
+    buffer_add_text(&command, "echo ");
+    quote_word(&command, token);
+    buffer_add_text(&command, " | \"$muster\" enlist replicate --join=-" REPLICA_OPTIONS);
+    add_option(&command, "--listen", up->listen);
+    buffer_add_text(&command, KEEP_BUILD);
+    for (size_t i = 0; i < up->logins.count; i++) {
+        const struct login *login = &up->logins.items[i];
+        if (up_hosts_role_of(&up->up_hosts, login) == UP_HOSTS_COORDINATOR) {
+            up_hosts_record(&up->up_hosts, login, UP_HOSTS_REPLICA);
+        } else if (!is_replica(up, login) && count < up->wanted &&
+                   (login->program || !home_find_daemon(HOME_POOL))) {
+            count++;
+            up_hosts_run(&up->up_hosts, login, command.data, on_replicating, up);
+        }
+    }
+    up_hosts_wait(&up->up_hosts);
+    buffer_free(&command);
+    free(token);
+    /* Asking also teaches this home where the new ones are. */
+    count = 0;
+    return session_browse_once(WIRE__REQUEST__KIND__NODES, count_coordinators, &count, error) &&
+           (count >= up->wanted || fail(error, "the pool has only %d of the %d coordinators",
+                                        (int)count, (int)up->wanted));
 }
 
 static void on_joined(void *context, const struct login *login, const char *output)
@@ -152,7 +275,7 @@ static void on_joined(void *context, const struct login *login, const char *outp
     }
     console_say("%s: %s", login->name,
                 strstr(output, REMOTE_RUNNING) ? "is already a worker" : "joined");
-    if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR)
+    if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR && !is_replica(up, login))
         up_hosts_record(&up->up_hosts, login, UP_HOSTS_WORKER);
 }
 
@@ -176,27 +299,27 @@ static int bring_up(struct up *up)
         console_say("up needs hosts, as in -S host1,host2; see `muster up --help`");
         return CONSOLE_FAILED;
     }
+    if (!units_count(up->coordinators, REPLICA_MAX_MEMBERS, &up->wanted, &error) || !up->wanted) {
+        console_say("--coordinators %s: use a number from 1 to %d", up->coordinators,
+                    REPLICA_MAX_MEMBERS);
+        return CONSOLE_FAILED;
+    }
     struct owner_monitor_options checked;
     if (!idle_read(&up->idle, &checked, &error) ||
         !logins_read(&up->logins, &up->options, &error) || !up_hosts_open(&up->up_hosts, &error) ||
         !find_pool(up, &error))
         return console_fail(&error);
+    const bool is_whole = log_in(up, &error) && (up->wanted == 1 || add_coordinators(up, &error));
     for (size_t i = 0; i < up->logins.count; i++)
-        if (&up->logins.items[i] != up->coordinator)
+        if (&up->logins.items[i] != up->coordinator || is_replica(up, up->coordinator))
             join_host(up, &up->logins.items[i]);
     up_hosts_wait(&up->up_hosts);
-    /* The coordinator's own home needs no login. */
-    if (up->coordinator && up->coordinator->program && command_login(1, &up->user_token) != 0) {
-        console_say("the pool is up, but this machine cannot reach its port; after `muster down`, "
-                    "--listen and --advertise can name another address");
-        return CONSOLE_FAILED;
-    }
-    return up->up_hosts.failures ? CONSOLE_FAILED : 0;
+    return !is_whole ? console_fail(&error) : up->up_hosts.failures ? CONSOLE_FAILED : 0;
 }
 
 int command_up(size_t count, char *const *argv)
 {
-    struct up up = {.listen = ":7070"};
+    struct up up = {.listen = ":7070", .coordinators = "1"};
     struct flags flags = {
         "up", .help = &help,
         .list = (const struct flag[]){
@@ -204,6 +327,8 @@ int command_up(size_t count, char *const *argv)
             {"--slots", "N", "tasks at once on each host (default: one for each core)",
              .value = &up.slots},
             {"--have", "NAME=N", "a resource that each host has", .values = &up.have},
+            {"--coordinators", "N", "with 3, the pool survives the loss of any host (default 1)",
+             .value = &up.coordinators},
             {"--listen", "HOST:PORT", "for a new coordinator (default :7070)", .value = &up.listen},
             {"--advertise", "HOST", "the address by which the others reach it",
              .value = &up.advertise},

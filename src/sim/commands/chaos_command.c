@@ -1,13 +1,11 @@
 /* `muster sim chaos` plays seeds, and names those that break a promise. */
 #include "base/hash.h"
-#include "base/units.h"
 #include "sim/cluster/chaos.h"
 #include "sim/commands/command.h"
 #include "sim/trials/message_trial.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const char usage[] =
     "Usage: muster sim chaos --seeds A..B [--trace] [--json]\n"
@@ -36,20 +34,6 @@ struct summary {
     struct message_trial_report message_trial;
     json_t *failures;
 };
-
-static bool parse_seeds(const char *text, struct chaos_options *request, struct error *error)
-{
-    if (!text)
-        return fail(error, "sim chaos needs --seeds");
-    const char *dots = strstr(text, "..");
-    char *first = alloc_bytes(text, dots ? (size_t)(dots - text) : strlen(text));
-    const bool rising =
-        units_count(first, UNITS_MAX, &request->first_seed, error) &&
-        units_count(dots ? dots + 2 : text, UNITS_MAX, &request->last_seed, error) &&
-        request->first_seed <= request->last_seed;
-    free(first);
-    return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
-}
 
 static void add_failure(const struct chaos_options *request, uint64_t seed, uint64_t at_ms,
                         const char *what, const struct summary *summary)
@@ -118,6 +102,7 @@ int sim_command_chaos(int argc, char **argv)
     struct error error;
     if (!sim_command_parse(argc, argv, usage, options, &status))
         return status;
-    return parse_seeds(seeds, &request, &error) ? chaos(&request)
-                                                : sim_command_misused(argv[0], &error);
+    return sim_command_seeds(argv[0], seeds, &request.first_seed, &request.last_seed, &error)
+               ? chaos(&request)
+               : sim_command_misused(argv[0], &error);
 }

@@ -6,6 +6,8 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum { MAX_OPTIONS = 30, FIRST_CODE = 256 };
 
@@ -58,6 +60,20 @@ bool sim_command_count(const char *name, const char *text, uint64_t least, uint6
     return !text || (units_count(text, most, count, error) && *count >= least) ||
            fail(error, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name,
                 least, most, text);
+}
+
+bool sim_command_seeds(const char *name, const char *text, uint64_t *first, uint64_t *last,
+                       struct error *error)
+{
+    if (!text)
+        return fail(error, "sim %s needs --seeds", name);
+    const char *dots = strstr(text, "..");
+    char *head = alloc_bytes(text, dots ? (size_t)(dots - text) : strlen(text));
+    const bool rising = units_count(head, UNITS_MAX, first, error) &&
+                        units_count(dots ? dots + 2 : text, UNITS_MAX, last, error) &&
+                        *first <= *last;
+    free(head);
+    return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
 }
 
 int sim_command_misused(const char *name, const struct error *error)

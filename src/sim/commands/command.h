@@ -25,6 +25,9 @@ bool sim_command_parse(int argc, char **argv, const char *usage, const struct si
 /* Reads the value of --name. Without one, *count stays as it is. */
 bool sim_command_count(const char *name, const char *text, uint64_t least, uint64_t most,
                        uint64_t *count, struct error *error);
+/* Reads the --seeds of the subcommand of that name. text is NULL if it was not given. */
+bool sim_command_seeds(const char *name, const char *text, uint64_t *first, uint64_t *last,
+                       struct error *error);
 /* Both print the error and give SIM_COMMAND_FAILED. The first also points to the command's help. */
 int sim_command_misused(const char *name, const struct error *error);
 int sim_command_fail(const struct error *error);
@@ -37,6 +40,7 @@ int sim_command_finish(int status);
 int sim_command_balance(int argc, char **argv);
 int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
+int sim_command_coordinators(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
 int sim_command_lock(int argc, char **argv);
 int sim_command_pool(int argc, char **argv);

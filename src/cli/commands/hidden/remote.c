@@ -3,6 +3,7 @@
 #include "base/console.h"
 #include "cli/command.h"
 #include "client/home.h"
+#include "daemon/saved_options.h"
 #include "host/clock.h"
 #include "host/process.h"
 #include "link/certificate.h"
@@ -19,7 +20,7 @@
 enum { STOP_WAIT_MS = 30000 };
 
 static const struct flags_help help = {
-    .synopsis = "muster enlist serve|join [OPTION]...\n"
+    .synopsis = "muster enlist serve|replicate|join [OPTION]...\n"
                 "       muster enlist leave|leave-all",
     .description = "What `muster up` and `muster down` run on each host: serve or join unless that "
                    "is done already, or stop the worker, or stop the coordinator too.",
@@ -72,6 +73,30 @@ static enum kinship compare(enum home_area area, const struct token *token)
     return moved ? OLD_ADDRESS : SAME_POOL;
 }
 
+/* As the coordinators do that `up --coordinators` starts. */
+static bool leaves_tasks_to_worker(void)
+{
+    struct words saved = {0};
+    const bool leaves = home_is_replica() &&
+                        saved_options_read(HOME_POOL, &saved, &(struct error){0}) &&
+                        words_contain(&saved, "--slots=0");
+    words_free(&saved);
+    return leaves;
+}
+
+/* Starts one of several coordinators with its saved options. Only a newcomer takes those given. */
+static int replicate(size_t count, char *const *argv)
+{
+    if (home_find_daemon(HOME_POOL))
+        return console_print_format(REMOTE_RUNNING);
+    if (home_is_replica())
+        return command_serve(1, (char *[]){"--detach", NULL});
+    if (count)
+        return command_serve(count, argv);
+    console_say("it no longer has the pool's ledger");
+    return CONSOLE_FAILED;
+}
+
 static int join(size_t count, char *const *argv)
 {
     const char *text = getenv("MUSTER_TOKEN");
@@ -79,8 +104,8 @@ static int join(size_t count, char *const *argv)
     struct error error;
     if (!token_parse(text ? text : "", &token, &error))
         return console_fail(&error);
-    const bool coordinating =
-        home_find_daemon(HOME_POOL) && compare(HOME_POOL, &token) != OTHER_POOL;
+    const bool coordinating = home_find_daemon(HOME_POOL) &&
+                              compare(HOME_POOL, &token) != OTHER_POOL && !leaves_tasks_to_worker();
     const enum kinship kinship = compare(HOME_HOST, &token);
     words_free(&token.addresses);
     const bool working = home_find_daemon(HOME_HOST);
@@ -102,6 +127,8 @@ int command_remote(size_t count, char *const *argv)
     if (strcmp(action, "serve") == 0)
         return home_find_daemon(HOME_POOL) ? console_print_format(REMOTE_RUNNING)
                                            : command_serve(count - 1, argv + 1);
+    if (strcmp(action, "replicate") == 0)
+        return replicate(count - 1, argv + 1);
     if (strcmp(action, "join") == 0)
         return join(count - 1, argv + 1);
     const bool all = strcmp(action, "leave-all") == 0;
