@@ -13,3 +13,8 @@ find_file(CLOUDPICKLE cloudpickle PATHS /usr/lib/python3/dist-packages NO_DEFAUL
 if(CLOUDPICKLE)
   file(CREATE_LINK ${CLOUDPICKLE} ${package}/_bundled/cloudpickle SYMBOLIC)
 endif()
+
+# Compiling the package would double its start, wherever Python may not write its own cache.
+foreach(python python3 /usr/bin/python3)
+  execute_process(COMMAND ${python} -m compileall -qq -l ${package})
+endforeach()

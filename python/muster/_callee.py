@@ -82,6 +82,7 @@ class Callee:
         for name, digest, data in packages:
             if _importer.install(name, digest, _bytes_of(data, inputs)):
                 self._functions.clear()
+                self._last_word = b""
                 self._initialized = False
 
     def _load(self, part: Part, inputs: list[bytearray]) -> tuple[Any, list[type], dict[str, Any]]:
@@ -153,14 +154,14 @@ class Callee:
 
     def _call_general(self, word: bytes, data: bytes, stream: io.BufferedReader | None) -> object:
         arguments: Arguments = pickle.loads(data)
-        count, packages, values, parts, keywords, seconds = arguments
+        count, packages, placed, parts, keywords, seconds = arguments
         inputs = _read_inputs(stream, count)
         self._install(packages, inputs)
         function = self._function(word, stream)
         for places, part in parts:
-            for place, value in zip(places, self._load(part, inputs)[0]):
-                values[place] = value
+            placed.update(zip(places, self._load(part, inputs)[0]))
         del inputs
+        values: list[Any] = [placed[place] for place in range(len(placed))]
         if function is None:
             function = values.pop(0)
         split = len(values) - len(keywords)

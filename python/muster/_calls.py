@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import concurrent.futures
 import hashlib
-import io
 import itertools
 import operator
 import os
@@ -36,17 +35,27 @@ ARGUMENT_BYTES = 48 << 10
 _KEPT_FUNCTIONS = 32
 _KEPT_FILE_BYTES = 256 << 20
 _LABEL_CHARACTERS = 100
+_SORTED_VALUES = 64  # a call with more has them all in one pickle
+
+
+_Bytes = Union[bytes, memoryview]
+
+
+class _Pieces(list[_Bytes]):
+    """Takes a pickle without copying the large strings of bytes in it."""
+
+    def write(self, data: Any) -> None:
+        self.append(data if type(data) is bytes else pickle.PickleBuffer(data).raw())
 
 
 class _File:
     """An input, which is on disk for as long as a call or a function refers to it."""
 
-    def __init__(self, path: str, digest: bytes, data: memoryview) -> None:
-        self.path, self.digest, self.size = path, digest, len(data)
+    def __init__(self, path: str, digest: bytes, pieces: Sequence[_Bytes]) -> None:
+        self.path, self.digest, self.size = path, digest, sum(map(len, pieces))
         weakref.finalize(self, _remove, path, os.getpid()).atexit = False
         with open(path, "wb") as file:
-            file.write(SIZE.pack(len(data)))
-            file.write(data)
+            file.writelines([SIZE.pack(self.size), *pieces])
 
 
 def _remove(path: str, pid: int) -> None:
@@ -64,14 +73,17 @@ class _Files:
         self._recent: deque[_File] = deque()  # which a call that is yet to come may use again
         self._recent_bytes = 0
 
-    def add(self, data: memoryview) -> _File:
-        digest = hashlib.sha256(data).digest()
+    def add(self, pieces: Sequence[_Bytes]) -> _File:
+        hasher = hashlib.sha256()
+        for piece in pieces:
+            hasher.update(piece)
+        digest = hasher.digest()
         with self._lock:
             file = self._files.get(digest)
             if not file:
                 while self._recent_bytes > _KEPT_FILE_BYTES:
                     self._recent_bytes -= self._recent.popleft().size
-                file = self._files[digest] = _File(next(self._paths), digest, data)
+                file = self._files[digest] = _File(next(self._paths), digest, pieces)
                 self._recent.append(file)
                 self._recent_bytes += file.size
             return file
@@ -83,7 +95,7 @@ _Input = Union[_File, Future[Any]]
 class _CallPickler(Pickler):
     """Notes the modules, the script's classes and the futures that it meets."""
 
-    def __init__(self, stream: io.BytesIO, word: _Word, buffers: list[int]) -> None:
+    def __init__(self, stream: _Pieces, word: _Word, buffers: list[int]) -> None:
         super().__init__(stream, PROTOCOL, partial(word.take_buffer, buffers))
         self._word = word
         self.classes: list[type] = []
@@ -128,21 +140,22 @@ class _Word:
         self.inputs.append(item)
         return len(self.inputs) - 1
 
-    def place(self, data: bytes) -> _format.Data:
-        if len(data) > self._room:
-            return self.add_input(self._files.add(memoryview(data)))
-        self._room -= len(data)
-        return data
+    def place(self, pieces: Sequence[_Bytes]) -> _format.Data:
+        size = sum(map(len, pieces))
+        if size > self._room:
+            return self.add_input(self._files.add(pieces))
+        self._room -= size
+        return b"".join(pieces)
 
     def take_buffer(self, buffers: list[int], buffer: pickle.PickleBuffer) -> bool:
         """A large array is an input of its own, so it travels once in whatever company."""
         if buffer.raw().nbytes <= ARGUMENT_BYTES:
             return True
-        buffers.append(self.add_input(self._files.add(buffer.raw())))
+        buffers.append(self.add_input(self._files.add([buffer.raw()])))
         return False
 
     def dump(self, value: object) -> _format.Part:
-        stream = io.BytesIO()
+        stream = _Pieces()
         buffers: list[int] = []
         pickler = _CallPickler(stream, self, buffers)
         pickler.dump(value)
@@ -150,11 +163,12 @@ class _Word:
         if self._shares_globals and pickler.has_code:
             probe = FunctionType(_probe.__code__, vars(sys.modules["__main__"]))
         pickler.dump((list(pickler.classes), probe))
-        futures = [self.add_input(future) for future in pickler.futures]
-        return self.place(stream.getvalue()), buffers, futures
+        futures = range(len(self.inputs), len(self.inputs) + len(pickler.futures))
+        self.inputs += pickler.futures
+        return self.place(stream), buffers, futures or ()
 
     def pack(self, packages: Sequence[Package]) -> list[_format.Package]:
-        return [(it.name, it.digest, self.place(it.packed)) for it in packages]
+        return [(it.name, it.digest, self.place([it.packed])) for it in packages]
 
 
 class Function:
@@ -200,6 +214,11 @@ def clean_label(text: str) -> str:
 
 def are_atoms(values: Sequence[object]) -> bool:
     return ATOMS.issuperset(map(type, values))
+
+
+def are_short(atoms: Sequence[object]) -> bool:
+    """A quick guess, which spares a long string from being pickled in vain."""
+    return sum(map(sys.getsizeof, atoms)) <= 4 * ARGUMENT_BYTES
 
 
 def _is_small_atom(value: Any) -> bool:
@@ -293,21 +312,21 @@ class Calls:
         that pickle, so a large object travels once beside numbers that differ.
         """
         word = self._word(ARGUMENT_BYTES)
-        kept: list[object] = [None] * len(values)
-        groups: list[list[int]] = [[]]
-        for place, value in enumerate(values):
-            if place < 64 and _is_small_atom(value):
+        kept: dict[int, object] = {}
+        together: list[int] = []
+        groups: list[Sequence[int]] = [together]
+        for place, value in enumerate(values if len(values) <= _SORTED_VALUES else ()):
+            if _is_small_atom(value):
                 kept[place] = value
             elif isinstance(value, (str, bytes)) and len(value) > ARGUMENT_BYTES:
                 groups.append([place])
             else:
-                groups[0].append(place)
+                together.append(place)
         parts = []
-        for places in filter(None, groups):
+        for places in groups if len(values) <= _SORTED_VALUES else [range(len(values))]:
             group = [values[place] for place in places]
-            part = self._dump(word, group, f"an argument of {function.label}")
-            assert part
-            parts.append((places, part))
+            if part := self._dump(word, group or None, f"an argument of {function.label}"):
+                parts.append((places, part))
         for future in word.inputs:
             if isinstance(future, Future):
                 word.modules.update(package.name for package in future.packages)
@@ -356,7 +375,7 @@ class Calls:
             future.label = label or function.label
             future.packages = function.packages
             kind, data = b"", b""
-            if plain and not kwargs and not options.timeout:
+            if plain and not kwargs and not options.timeout and are_short(args):
                 data = pickle.dumps(args, PROTOCOL)
             if not data or len(data) > ARGUMENT_BYTES:
                 kind, future.timeout = _format.GENERAL, options.timeout

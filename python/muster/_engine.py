@@ -42,6 +42,12 @@ _RECALL_SECONDS = 0.002
 _engines: set[Engine] = set()
 
 
+def _name_script() -> str:
+    """For lists of jobs. The worker ignores it."""
+    script = os.path.basename(getattr(sys.modules["__main__"], "__file__", None) or "interactive")
+    return "".join(it if it.isalnum() or it in ".-" else "_" for it in script)
+
+
 class Engine:
     def __init__(self, options: list[str], variables: dict[str, str], *, asks_user: bool) -> None:
         """asks_user says that the child may need the terminal, as for a password."""
@@ -77,7 +83,7 @@ class Engine:
                     [
                         *(_MUSTER, "embedded", "executor", str(far_control.fileno())),
                         *(self.directory, "--plain", *options, "--env", ",".join(variables)),
-                        *("--source", program, "--function", "./python:call"),
+                        *("--source", program, "--function", f"./python:{_name_script()}"),
                     ],
                     stdin=far_tasks.fileno(),
                     stdout=far_tasks.fileno(),
@@ -92,21 +98,20 @@ class Engine:
             raise
         for end in (self._tasks, self._messages, self._bell, self._ringer):
             end.setblocking(False)
-        self._control.settimeout(None)
+        self._control.settimeout(_ANSWER_SECONDS)
         self._said: list[bytes] = []
         self._ready = False
         self._thread = threading.Thread(target=self._run, name="muster", daemon=True)
         _engines.add(self)
         self._thread.start()
         try:
-            self._ready = bool(self._ask(_frames.INQUIRE, []))
-            if not self._ready:
-                self.wait()
-                self.check_open()
+            while not self._ask(_frames.INQUIRE, []):
+                if self._ended.wait(_RECALL_SECONDS):
+                    self.check_open()
         except BaseException:
             self.interrupt()
             raise
-        self._control.settimeout(_ANSWER_SECONDS)
+        self._ready = True
         self._ring()
 
     def _release(self) -> None:
@@ -206,8 +211,10 @@ class Engine:
                 waiting = sorted([*waiting, *verdict.lent])
                 time.sleep(_RECALL_SECONDS)
         for seq in sorted(cancelled):
-            self._pending.pop(seq, None)
-            asked[seq].note_cancelled()
+            if self._pending.pop(seq, None):
+                asked[seq].note_cancelled()
+            elif not asked[seq].done():  # the thread is just settling it
+                concurrent.futures.wait([asked[seq]], _ANSWER_SECONDS)
 
     # Ending.
 

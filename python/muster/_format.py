@@ -15,12 +15,13 @@ import struct
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any, Optional, Union
 
     # The bytes themselves, or the index of the input that has them.
     Data = Union[bytes, int]
     # A pickle, its out-of-band buffers, and the inputs that are its dependencies.
-    Part = tuple[Data, list[int], list[int]]
+    Part = tuple[Data, list[int], Sequence[int]]
     # One of the user's modules or packages: its name, its digest, and its compressed Sources.
     Package = tuple[str, bytes, Data]
     # By a module's name: its path, whether it is a package, and its code if it is Python.
@@ -28,10 +29,10 @@ if TYPE_CHECKING:
     # The digests of its inputs, its packages, the initializer, the function unless that is the
     # first argument, and whether one copy of it may serve every call.
     Function = tuple[list[bytes], list[Package], Optional[Part], Optional[Part], bool]
-    # The number of its inputs, its packages, the values, the parts that fill places among
-    # those, the keywords of the last values, and the seconds that the call may take.
+    # The number of its inputs, its packages, the small values by their places, the parts with
+    # theirs, the keywords of the last values, and the seconds that the call may take.
     Arguments = tuple[
-        int, list[Package], list[object], list[tuple[list[int], Part]], list[str], float
+        int, list[Package], dict[int, object], list[tuple[Sequence[int], Part]], list[str], float
     ]
     # The exception's pickle, its traceback, and whether the initializer raised it.
     Failure = tuple[bytes, str, bool]

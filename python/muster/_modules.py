@@ -29,7 +29,10 @@ MAX_PACKAGE_BYTES = 64 << 20
 _ANY = "*"
 _COMPUTING = frozenset(("import_module", "__import__"))
 _CARRIED = frozenset(("__main__", "muster", "cloudpickle", "builtins", ""))
-_IMPORT = rb"\bfrom[\s\\]+([\w\x80-\xff.]+)[\s\\]+import\b|\bimport\b((?:\\\r?\n|[^\r\n#;])+)"
+_IMPORT = (
+    rb"\bfrom(?:[ \t]|\\\r?\n)+([\w\x80-\xff.]+)(?:[ \t]|\\\r?\n)+import\b"
+    rb"|\bimport\b((?:\\\r?\n|[^\r\n#;])+)"
+)
 
 
 def _script_directory() -> str:
@@ -173,12 +176,13 @@ def _beside_script() -> Iterator[str]:
 
 class Modules:
     def __init__(self) -> None:
-        self._known: dict[str, Package | None] = {}
+        self._known: dict[tuple[str, bool], Package | None] = {}
 
     def _find(self, name: str) -> Package | None:
-        package = self._known.get(name)
-        if name not in self._known or (package and not package.is_current()):
-            package = self._known[name] = _read(name)
+        key = name, name in sys.modules  # once it is imported, it may be another one
+        package = self._known.get(key)
+        if key not in self._known or (package and not package.is_current()):
+            package = self._known[key] = _read(name)
         return package
 
     def reach(self, names: Iterable[str]) -> list[Package]:

@@ -9,7 +9,7 @@ import pickle
 import sys
 import weakref
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from muster import _format
 from muster._errors import WorkerError
@@ -46,7 +46,14 @@ class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, _CACHED_FUNCTION) and not is_importable(thing):
             return _format.cached_function, (thing.__wrapped__, thing.cache_parameters())
-        return super().reducer_override(thing)
+        reduced = super().reducer_override(thing)
+        if isinstance(thing, type) and isinstance(reduced, tuple) and issubclass(thing, tuple):
+            # cloudpickle 2.2.0 would derive it from NamedTuple, which cannot be done at run time.
+            bases = vars(thing).get("__orig_bases__", ())
+            if NamedTuple in bases:
+                arguments = tuple(thing.__bases__ if it is bases else it for it in reduced[1])
+                return (reduced[0], arguments, *reduced[2:])
+        return reduced
 
 
 class _ValuePickler(Pickler):

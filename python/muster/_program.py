@@ -42,7 +42,12 @@ with open(sys.argv[1], "rb") as program:
     codes = marshal.loads(program.read().partition(b"\\0")[2])
 class Carried:
     def find_spec(self, name, path=None, target=None):
-        return ModuleSpec(name, self, is_package="." not in name) if name in codes else None
+        if name not in codes:
+            return None
+        spec = ModuleSpec(name, self)
+        if "." not in name:
+            spec.submodule_search_locations = [codes[name].co_filename.rpartition("/")[0]]
+        return spec
     def create_module(self, spec):
         return None
     def exec_module(self, module, codes=codes):

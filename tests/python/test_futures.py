@@ -173,6 +173,7 @@ def test_large_values_go_both_ways_and_between_calls(executor: muster.Executor) 
     doubled = executor.submit(lambda it, i: it * 2 + bytes(table[i:3]), data, 1)
     assert executor.submit(lambda a, b: a.count(b), doubled, data).result() == 2
     assert doubled.result() == data * 2 + b"\1\2"
+    assert executor.submit(max, *table).result() == table[-1]
     assert list(executor.map(lambda i: table[i], range(100))) == table[:100]
 
 

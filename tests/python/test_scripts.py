@@ -12,12 +12,14 @@ from support import ON_POOL, Script, eventually, is_gone
 
 def test_main_with_its_classes_its_initializer_and_its_unfinished_calls(script: Script) -> None:
     assert script.run("""
-        import dataclasses, functools
+        import dataclasses, functools, typing
         model, cache = None, {}
         @dataclasses.dataclass
         class Point:
             x: int
         class Late(Exception): pass
+        class Pair(typing.NamedTuple):
+            left: int
         def load(size):
             global model
             model = cache["size"] = size
@@ -26,10 +28,10 @@ def test_main_with_its_classes_its_initializer_and_its_unfinished_calls(script: 
         def move(point):
             assert isinstance(point, Point)
             return Point(point.x + model + cache["size"] + fib(5))
-        def fail(): raise Late
+        def fail(pair): raise Late(pair.left)
         executor = muster.Executor(**PLACE, initializer=load, initargs=[10])
         print(executor.submit(move, executor.submit(move, Point(1))).result() == Point(51))
-        print(type(executor.submit(fail).exception()) is Late, flush=True)
+        print(type(executor.submit(fail, Pair(1)).exception()) is Late, flush=True)
         executor.submit(print, "made before the exit")
         """) == ["True", "True", "made before the exit"]
 
@@ -153,7 +155,9 @@ def test_a_result_is_reused_exactly_while_nothing_that_it_reaches_has_changed(
             print(go(sample).result(), go(sample).result())
             go(failing)
         """
-    script.write("outer.py", "import os, deep\ndef f(): return deep.X")
+    script.write(
+        "outer.py", "# This comes from us\nimport os, \\\n deep as deep\ndef f(): return deep.X"
+    )
     for name in ("deep", "late", "unrelated"):
         script.write(f"{name}.py", "X = 1")
 
