@@ -27,6 +27,7 @@ from muster import _frames, _program
 from muster._frames import SIZE
 from muster._future import Future
 from muster._printer import Printer
+from muster._spool import Spool
 
 _MUSTER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "muster")
 
@@ -66,7 +67,7 @@ class Engine:
         self._asking = threading.RLock()
         self._questions = itertools.count(1)
         self._printer = Printer()
-        self._chunks: list[tuple[bytes, bytes]] = []
+        self._spool: Spool | None = None
         self._ended = threading.Event()
         self._start(options, variables, asks_user=asks_user)
 
@@ -272,13 +273,16 @@ class Engine:
     # The thread.
 
     def _take_piece(self, piece: _frames.Piece) -> None:
-        if not piece.seq:
-            self._chunks.append((piece.out, piece.err))
-            return
-        if self._chunks:
-            self._chunks.append((piece.out, piece.err))
-            piece.out, piece.err = (b"".join(parts) for parts in zip(*self._chunks))
-            self._chunks.clear()
+        spool = None
+        if self._spool or not piece.seq:
+            spool = self._spool = self._spool or Spool()
+            spool.add(piece.out, piece.err)
+            if not piece.seq:
+                return
+            self._spool = None
+            piece.err = b"".join(spool.err)
+            if piece.failed or len(piece.lines()) > 3:
+                piece.out, spool = spool.read(), None
         if piece.is_chunk:
             self._printer.print_chunk(piece)
             return
@@ -291,7 +295,7 @@ class Engine:
         lines, out, at = piece.lines(), piece.out, 0
         for seq, runtime_us, size in zip(itertools.count(piece.seq), lines[::3], lines[1::3]):
             if future := take(seq, None):
-                future.succeed(out[at : at + size], runtime_us)
+                future.succeed(spool or out[at : at + size], runtime_us)
             at += size
 
     def _take_frames(self, received: bytearray) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from muster._engine import Engine
     from muster._format import BatchResult, Failure
     from muster._modules import Package
+    from muster._spool import Spool
 
 T = TypeVar("T")
 
@@ -42,14 +43,17 @@ class Future(concurrent.futures.Future[T]):
     timeout = 0.0
     runtime_us = 0
     batch: BatchResult | None = None  # what a failed task has sent
-    _pickle: bytes | None = None
+    _pickle: bytes | Spool | None = None
 
     def _load(self) -> None:
         with self._condition:
             if self._pickle is None:
                 return
             try:
-                self._result = pickle.loads(memoryview(self._pickle)[SIZE.size :])
+                if isinstance(self._pickle, bytes):
+                    self._result = pickle.loads(self._pickle[SIZE.size :])
+                else:
+                    self._result = self._pickle.load()
             except Exception as error:
                 self._exception = _name_unloadable(f"the result of {self.label}", error)
             self._pickle = None
@@ -94,7 +98,7 @@ class Future(concurrent.futures.Future[T]):
             if self._state == "CANCELLED":
                 self.set_running_or_notify_cancel()
 
-    def succeed(self, value: bytes, runtime_us: int) -> None:
+    def succeed(self, value: bytes | Spool, runtime_us: int) -> None:
         self._pickle = value
         self.runtime_us = runtime_us
         self.set_result(None)  # type: ignore[arg-type]

@@ -36,6 +36,17 @@ def test_main_with_its_classes_its_initializer_and_its_unfinished_calls(script: 
         """) == ["True", "True", "made before the exit"]
 
 
+def test_a_large_value_between_calls_takes_none_of_the_scripts_memory(script: Script) -> None:
+    assert script.run("""
+        import tracemalloc
+        with muster.Executor(**PLACE) as executor:
+            tracemalloc.start()
+            large = executor.submit(lambda: b"xy" * 16_000_000)
+            print(executor.submit(len, large).result())
+        print(tracemalloc.get_traced_memory()[1] < 20_000_000, large.result().count(b"xy"))
+        """) == ["32000000", "True 16000000"]
+
+
 def test_a_failing_initializer_breaks_the_executor(script: Script) -> None:
     lines = script.run("""
         executor = muster.Executor(**PLACE, initializer=lambda: 1 / 0)
