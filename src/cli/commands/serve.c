@@ -30,7 +30,7 @@
 static const struct flags_help help = {
     .synopsis = "muster serve [OPTION]...",
     .description =
-        "Runs the coordinator of this home's pool, which keeps the jobs and their results. `muster "
+        "Runs a coordinator of this home's pool, which keeps the jobs and their results. `muster "
         "down` stops it. Started again, it keeps its options and goes on with its jobs.",
     .epilogue = "Example: muster serve --listen 0.0.0.0:7070"};
 
