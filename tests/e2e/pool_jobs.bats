@@ -186,7 +186,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
         run -255 at w "${words[@]}"
         mentions "$output" 'a worker may'
     done
-    same "$(grep -c 'refused w' serve.log)" 5
+    same "$(grep -c '(w, .*) is refused' serve.log)" 5
     run -255 at laptop login "$token"
     mentions "$output" "a worker's"
     at laptop status 1
@@ -205,7 +205,7 @@ held=': >started.{}; until [ -e go ]; do sleep 0.02; done; echo {}'
     mentions "$output" 'run --pool'
     run -255 muster submit --priority high echo ::: a
     run -255 muster invite --uses 0
-    run -255 muster invite --role admin
+    run -255 muster invite --role owner
     run -255 muster wait first
     same "$(muster status --json)" '[]'
 }
