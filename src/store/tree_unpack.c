@@ -47,6 +47,9 @@ static bool check_entry(const Wire__File *file, struct error *error)
 
 static bool refuse(const struct unpacking *unpacking, const char *name)
 {
+    if ((errno == ESTALE || errno == ENOENT) && unpacking->task.shared_directory)
+        return name_fail(unpacking->error, "read", name,
+                         "it has changed or gone since the job began");
     const char *cause = errno == ELOOP    ? "a symbolic link is in the way"
                         : errno == ESTALE ? "its stored copy has changed or gone"
                                           : strerror(errno);

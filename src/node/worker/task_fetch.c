@@ -50,6 +50,9 @@ static void recover(struct running_task *running)
                ++task_files->failed_tries < MAX_TRIES) {
         task_fetch_begin(running);
     } else {
+        /* A worker beside its client has no cache to blame: it reads the user's own files. */
+        if (task_files->fault == TASK_FILES_LOST && !running->job->job_env.remote)
+            task_files->fault = TASK_FILES_SOURCE;
         const bool broken =
             task_files->fault != TASK_FILES_TASK && task_files->fault != TASK_FILES_SOURCE;
         running->result = running_task_unstarted(broken, task_files->error->text);
