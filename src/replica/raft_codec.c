@@ -139,25 +139,25 @@ static struct raft_append_entries decode_entries(const Wire__RaftMessage *wire)
 Wire__RaftMessage raft_codec_encode(const struct raft_message *message, struct arena *arena)
 {
     Wire__RaftMessage wire = WIRE__RAFT_MESSAGE__INIT;
-    wire.type = message->type;
-    if (wire.type == RAFT_IO_APPEND_ENTRIES) {
+    wire.type = (uint32_t)message->type;
+    if (wire.type == RPC_APPEND_ENTRIES) {
         encode_entries(&message->append_entries, &wire, arena);
-    } else if (wire.type == RAFT_IO_APPEND_ENTRIES_RESULT) {
+    } else if (wire.type == RPC_APPEND_ENTRIES_RESULT) {
         wire.term = message->append_entries_result.term;
         wire.rejected = message->append_entries_result.rejected;
         wire.log_index = message->append_entries_result.last_log_index;
-    } else if (wire.type == RAFT_IO_REQUEST_VOTE) {
+    } else if (wire.type == RPC_REQUEST_VOTE) {
         wire.term = message->request_vote.term;
         wire.log_index = message->request_vote.last_log_index;
         wire.log_term = message->request_vote.last_log_term;
         wire.disrupt_leader = message->request_vote.disrupt_leader;
         wire.pre_vote = message->request_vote.pre_vote;
-    } else if (wire.type == RAFT_IO_REQUEST_VOTE_RESULT) {
+    } else if (wire.type == RPC_REQUEST_VOTE_RESULT) {
         const struct raft_request_vote_result of_pre_vote = {.pre_vote = PRE_VOTE(true)};
         wire.term = message->request_vote_result.term;
         wire.vote_granted = message->request_vote_result.vote_granted;
         wire.pre_vote = message->request_vote_result.pre_vote == of_pre_vote.pre_vote;
-    } else if (wire.type == RAFT_IO_INSTALL_SNAPSHOT) {
+    } else if (wire.type == RPC_INSTALL_SNAPSHOT) {
         const struct raft_install_snapshot *install = &message->install_snapshot;
         wire.term = install->term;
         wire.log_index = install->last_index;
@@ -169,7 +169,7 @@ Wire__RaftMessage raft_codec_encode(const struct raft_message *message, struct a
                                                     .bufs = proto_borrow(&install->data)},
                             arena);
     } else {
-        assert(wire.type == RAFT_IO_TIMEOUT_NOW);
+        assert(wire.type == RPC_TIMEOUT_NOW);
         wire.term = message->timeout_now.term;
         wire.log_index = message->timeout_now.last_log_index;
         wire.log_term = message->timeout_now.last_log_term;
@@ -193,14 +193,14 @@ bool raft_codec_decode(const Wire__RaftMessage *wire, struct raft_message *messa
 {
     message->type = (unsigned short)wire->type;
     switch (wire->type) {
-    case RAFT_IO_APPEND_ENTRIES:
+    case RPC_APPEND_ENTRIES:
         message->append_entries = decode_entries(wire);
         return true;
-    case RAFT_IO_APPEND_ENTRIES_RESULT:
+    case RPC_APPEND_ENTRIES_RESULT:
         message->append_entries_result = (struct raft_append_entries_result){
             .term = wire->term, .rejected = wire->rejected, .last_log_index = wire->log_index};
         return true;
-    case RAFT_IO_REQUEST_VOTE:
+    case RPC_REQUEST_VOTE:
         message->request_vote = (struct raft_request_vote){.term = wire->term,
                                                            .candidate_id = message->server_id,
                                                            .last_log_index = wire->log_index,
@@ -208,15 +208,15 @@ bool raft_codec_decode(const Wire__RaftMessage *wire, struct raft_message *messa
                                                            .disrupt_leader = wire->disrupt_leader,
                                                            .pre_vote = wire->pre_vote};
         return true;
-    case RAFT_IO_REQUEST_VOTE_RESULT:
+    case RPC_REQUEST_VOTE_RESULT:
         message->request_vote_result =
             (struct raft_request_vote_result){.term = wire->term,
                                               .vote_granted = wire->vote_granted,
                                               .pre_vote = PRE_VOTE(wire->pre_vote)};
         return true;
-    case RAFT_IO_INSTALL_SNAPSHOT:
+    case RPC_INSTALL_SNAPSHOT:
         return decode_install(wire, &message->install_snapshot);
-    case RAFT_IO_TIMEOUT_NOW:
+    case RPC_TIMEOUT_NOW:
         message->timeout_now = (struct raft_timeout_now){
             .term = wire->term, .last_log_index = wire->log_index, .last_log_term = wire->log_term};
         return true;

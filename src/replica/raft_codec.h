@@ -7,6 +7,16 @@
 
 #include <raft.h>
 
+/* The types of libraft's messages. Its versions agree on the numbers, but not on the names. */
+enum {
+    RPC_APPEND_ENTRIES = 1,
+    RPC_APPEND_ENTRIES_RESULT,
+    RPC_REQUEST_VOTE,
+    RPC_REQUEST_VOTE_RESULT,
+    RPC_INSTALL_SNAPSHOT,
+    RPC_TIMEOUT_NOW,
+};
+
 /* Entries past this size wait for a later message, unless one is the first. */
 enum { RAFT_CODEC_BATCH_BYTES = 4 << 20 };
 

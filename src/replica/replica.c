@@ -104,6 +104,7 @@ void replica_tick(struct replica *replica)
         return;
     replica->tick(&replica->io);
     replica_settle(replica);
+    replica_receive_review(replica);
     replica_members_steer(replica);
     replica_settle(replica);
     if (replica->ticks++ % KNOCK_TICKS == 0 && !replica_leader(replica)) {
@@ -200,6 +201,7 @@ void replica_close(struct replica *replica)
     replica_receive_drop_held(replica);
     raft_close(&replica->raft, NULL);
     deque_free(&replica->completions, NULL);
+    proto_free(replica->early_request);
     replica_members_free(replica);
     replica_log_self_free(&replica->self);
     free(replica);

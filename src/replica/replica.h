@@ -13,7 +13,8 @@
 
 enum {
     REPLICA_TICK_MS = 100,
-    /* A standby that hears no leader for once to twice this long calls an election. */
+    /* A standby that hears no leader for this long, or up to half as long again, calls an election.
+     */
     REPLICA_ELECTION_MS = 1200,
     /* A standby votes for nobody else within REPLICA_ELECTION_MS of hearing its leader. The
      * difference allows for clocks whose rates differ. */

@@ -139,7 +139,7 @@ static int on_send(struct raft_io *io, struct raft_io_send *request,
     struct arena arena = {0};
     Wire__RaftMessage raft = raft_codec_encode(message, &arena);
     const Wire__RaftMessage *asked = replica->answering;
-    if (raft.type != RAFT_IO_APPEND_ENTRIES_RESULT) {
+    if (raft.type != RPC_APPEND_ENTRIES_RESULT) {
         raft.sent_ms = replica_now_ms(replica);
     } else if (asked && asked->term == raft.term) {
         raft.sent_ms = asked->sent_ms;
@@ -224,10 +224,12 @@ static raft_time on_time(struct raft_io *io)
     return replica_now_ms(io->impl);
 }
 
+/* For the time-out of an election. Half of the range seldom splits a vote, and ends an outage
+ * sooner. */
 static int on_random(struct raft_io *io, int least, int most)
 {
     const struct replica_hooks *hooks = &((struct replica *)io->impl)->options.hooks;
-    return least + (int)(hooks->random(hooks->context) % (uint64_t)MAX(most - least, 1));
+    return least + (int)(hooks->random(hooks->context) % (uint64_t)MAX((most - least) / 2, 1));
 }
 
 void replica_io_complete(struct replica *replica)

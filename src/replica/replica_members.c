@@ -9,6 +9,7 @@
 enum {
     TOUCH_MS = 2 * REPLICA_ELECTION_MS,
     CAUGHT_UP_ENTRIES = 16, /* libraft itself waits for the rest */
+    FAREWELL_TICKS = 5,     /* in which a revoked leader answers whoever revoked it */
 };
 
 struct replica_peer *replica_members_peer(struct replica *replica, uint64_t id)
@@ -207,7 +208,8 @@ static int change_one(struct replica *replica)
 void replica_members_steer(struct replica *replica)
 {
     if (!may_decide(replica) ||
-        (!is_enrolled(replica, replica->self.id) && replica_hand_over(replica)))
+        (!is_enrolled(replica, replica->self.id) && ++replica->revoked_ticks > FAREWELL_TICKS &&
+         replica_hand_over(replica)))
         return;
     replica->change.data = replica;
     replica->changing = true;

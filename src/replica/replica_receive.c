@@ -52,13 +52,12 @@ static void skip_snapshot(const struct replica *replica, Wire__RaftMessage *appe
 
 static void deliver(struct replica *replica, uint64_t from, Wire__RaftMessage wire)
 {
-    if (wire.type == RAFT_IO_APPEND_ENTRIES)
+    if (wire.type == RPC_APPEND_ENTRIES)
         skip_snapshot(replica, &wire);
     /* libraft 0.15 would also apply later entries, which an earlier leader may have left. */
     wire.commit_index = MIN(wire.commit_index, last_index_of(&wire));
     struct raft_message message = {.server_id = from, .server_address = "peer"};
-    if (!replica->ended &&
-        !(wire.type == RAFT_IO_APPEND_ENTRIES && take_back_change(replica, &wire)) &&
+    if (!replica->ended && !(wire.type == RPC_APPEND_ENTRIES && take_back_change(replica, &wire)) &&
         raft_codec_decode(&wire, &message)) {
         replica->answering = &wire;
         replica->receive(&replica->io, &message);
@@ -184,26 +183,45 @@ static void receive_raft(struct replica *replica, const Wire__ReplicaMessage *me
 {
     const Wire__RaftMessage *raft = message->raft;
     const uint64_t now_ms = replica_now_ms(replica);
-    if (raft->type == RAFT_IO_APPEND_ENTRIES) {
+    if (raft->type == RPC_APPEND_ENTRIES) {
         receive_entries(replica, message);
         return;
     }
     /* Before its restart it may have confirmed a lease, which libraft has forgotten. */
-    if (raft->type == RAFT_IO_REQUEST_VOTE && !raft->disrupt_leader &&
+    if (raft->type == RPC_REQUEST_VOTE && !raft->disrupt_leader &&
         now_ms < replica->started_ms + REPLICA_ELECTION_MS)
         return;
+    if (raft->type == RPC_REQUEST_VOTE && raft->pre_vote &&
+        raft_state(&replica->raft) == RAFT_FOLLOWER &&
+        raft->log_index > raft_last_index(&replica->raft)) {
+        proto_free(replica->early_request);
+        replica->early_request = proto_copy(message);
+    }
     if (raft->snapshot && raft->snapshot->last_commit > replica->applied) {
         if (raft->term >= replica->self.term && !replica->first_commit)
             replica->options.hooks.copy(replica->options.hooks.context, message->from);
         return;
     }
-    if (raft->type == RAFT_IO_APPEND_ENTRIES_RESULT && raft->term == replica->self.term &&
+    if (raft->type == RPC_APPEND_ENTRIES_RESULT && raft->term == replica->self.term &&
         replica->first_commit && raft->sent_ms >= replica->started_ms && raft->sent_ms <= now_ms) {
         struct replica_peer *peer = replica_members_peer(replica, message->from);
         peer->confirmed_ms = MAX(peer->confirmed_ms, raft->sent_ms);
         peer->stored = MAX(peer->stored, raft->rejected ? 0 : raft->log_index);
     }
     deliver(replica, message->from, *raft);
+}
+
+/* A standby turns a candidate down until it has itself given up on the leader. If its own log is
+ * then too short to win, the other would wait a whole round more. So that request is heard again.
+ */
+void replica_receive_review(struct replica *replica)
+{
+    Wire__ReplicaMessage *request = replica->early_request;
+    if (!request || raft_state(&replica->raft) != RAFT_CANDIDATE)
+        return;
+    replica->early_request = NULL;
+    deliver(replica, request->from, *request->raft);
+    proto_free(request);
 }
 
 static void accept_dismissal(struct replica *replica, const char *why)

@@ -52,12 +52,14 @@ struct replica {
     size_t held_bytes;
     size_t fetching; /* for this many of them */
     uint64_t heard_ms;
+    Wire__ReplicaMessage *early_request; /* for a pre-vote, or NULL */
 
     /* A leader's. */
     uint64_t first_commit; /* 0 until it is elected */
     struct map peers;
     uint64_t *roll; /* NULL until it is set */
     size_t roll_count;
+    uint64_t revoked_ticks; /* since it found itself off the roll */
     struct raft_change change;
     bool changing;
     struct raft_transfer transfer;
@@ -85,6 +87,8 @@ void replica_io_init(struct replica *replica);
 void replica_io_complete(struct replica *replica);
 
 void replica_receive_drop_held(struct replica *replica);
+/* After each tick. */
+void replica_receive_review(struct replica *replica);
 
 NEVER_NULL struct replica_peer *replica_members_peer(struct replica *replica, uint64_t id);
 void replica_members_hear_knock(struct replica *replica, const Wire__ReplicaMessage *knock);

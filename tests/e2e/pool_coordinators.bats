@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A pool with three coordinators loses nothing with any one of them.
+# shellcheck disable=SC2154
 
 load helper
 load pool
@@ -98,6 +99,11 @@ holds_same() {
     done
 }
 
+# A leader may be gone before its answer is out.
+revoked() {
+    muster revoke "$1" || gone "${pid_of[$1]}"
+}
+
 @test "coordinators are stopped, removed and replaced while a job runs" {
     require sqlite3
     three_coordinators
@@ -118,7 +124,7 @@ holds_same() {
     coordinator "$old"
     eventually coordinators_are a b c
 
-    eventually muster revoke "$second"
+    eventually revoked "$second"
     started=${pid_of[$second]} finish
     same "$status" 255
     grep -q 'this coordinator was revoked' "$second.log"
@@ -159,6 +165,7 @@ holds_same() {
     eventually grep -q 'no majority' wait.log
     kill -9 "$submitter" || true
     [[ ! -s lost ]]
+    halt "$survivor"
     coordinator "$survivor" --recover
     ends_well "$waiter"
     same "$(muster output "$(<job)") $(wc -l <start.1)" '1 1'
