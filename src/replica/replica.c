@@ -10,6 +10,10 @@ enum {
     SNAPSHOT_REPEAT_MS = 300,
 };
 
+/* Only later versions of libraft have it, and they append nothing to a disk whose room is unknown.
+ */
+void raft_set_capacity_threshold(struct raft *r, unsigned short min) __attribute__((weak));
+
 void replica_end(struct replica *replica, enum replica_end end, const char *why)
 {
     if (replica->ended)
@@ -37,12 +41,6 @@ Wire__ReplicaMessage replica_knock(const struct replica *replica)
     return knock;
 }
 
-static void on_proposal_done(struct raft_apply *request, int status, void *result)
-{
-    (void)status, (void)result;
-    free(request);
-}
-
 static void append(struct replica *replica, Wire__Commit *commit)
 {
     commit->index = raft_last_index(&replica->raft) + 1;
@@ -50,9 +48,13 @@ static void append(struct replica *replica, Wire__Commit *commit)
     bytes.base = alloc_check(raft_malloc(bytes.len));
     wire__commit__pack(commit, bytes.base);
     struct raft_apply *request = alloc_zeroed(1, sizeof *request);
-    if (raft_apply(&replica->raft, request, &bytes, 1, on_proposal_done)) {
+    while (replica->proposals.count &&
+           ((const struct raft_apply *)deque_at(&replica->proposals, 0))->index <=
+               raft_last_applied(&replica->raft))
+        free(deque_pop_front(&replica->proposals));
+    deque_push_back(&replica->proposals, request);
+    if (raft_apply(&replica->raft, request, &bytes, 1, NULL)) {
         raft_free(bytes.base);
-        free(request);
         replica->must_reload = true;
     }
 }
@@ -75,8 +77,11 @@ void replica_settle(struct replica *replica)
         replica_end(replica, REPLICA_FAILED, replica->options.log->error.text);
     else if (replica->first_commit && state != RAFT_LEADER)
         replica_end(replica, REPLICA_RESTART,
-                    replica->handing_over ? "this coordinator has handed over"
-                                          : "this coordinator has lost its majority");
+                    replica->handed_over_ms ? "this coordinator has handed over"
+                                            : "this coordinator has lost its majority");
+    else if (replica->handed_over_ms &&
+             replica_now_ms(replica) > replica->handed_over_ms + REPLICA_ELECTION_MS)
+        replica_end(replica, REPLICA_RESTART, "no other coordinator has taken over");
     else if (replica->must_reload || state == RAFT_UNAVAILABLE)
         replica_end(replica, REPLICA_RESTART, "this coordinator must read its log anew");
 }
@@ -116,7 +121,7 @@ void replica_tick(struct replica *replica)
 bool replica_leads(const struct replica *replica)
 {
     return replica->first_commit && replica->applied >= replica->first_commit &&
-           !replica->handing_over && !replica->ended;
+           !replica->handed_over_ms && !replica->ended;
 }
 
 uint64_t replica_leader(const struct replica *replica)
@@ -180,7 +185,11 @@ struct replica *replica_open(const struct replica_options *options, struct error
     raft_set_heartbeat_timeout(raft, REPLICA_TICK_MS - 1);
     raft_set_install_snapshot_timeout(raft, SNAPSHOT_REPEAT_MS);
     raft_set_snapshot_threshold(raft, 1); /* replica_io.c decides */
+    raft_set_max_catch_up_rounds(raft, REPLICA_PROMOTION_ROUNDS);
+    raft_set_max_catch_up_round_duration(raft, REPLICA_PROMOTION_ROUND_MS);
     raft_set_pre_vote(raft, true);
+    if (raft_set_capacity_threshold)
+        raft_set_capacity_threshold(raft, 0);
     int status = options->recover_as ? recover(replica) : 0;
     status = status ? status : raft_start(raft);
     if (!status) {
@@ -201,6 +210,7 @@ void replica_close(struct replica *replica)
     replica_receive_drop_held(replica);
     raft_close(&replica->raft, NULL);
     deque_free(&replica->completions, NULL);
+    deque_free(&replica->proposals, free);
     proto_free(replica->early_request);
     replica_members_free(replica);
     replica_log_self_free(&replica->self);

@@ -45,7 +45,11 @@ static int on_init(struct raft_io *io, raft_id id, const char *address)
 
 static void on_close(struct raft_io *io, raft_io_close_cb closed)
 {
-    replica_io_complete(io->impl);
+    struct replica *replica = io->impl;
+    replica_io_complete(replica);
+    if (replica->put.snapshot)
+        replica->put.done(replica->put.request, RAFT_CANCELED);
+    proto_free(replica->put.snapshot);
     closed(io);
 }
 
@@ -194,11 +198,10 @@ static int on_snapshot_put(struct raft_io *io, unsigned trailing,
 static bool finish_put(struct replica *replica)
 {
     Wire__RaftSnapshot *snapshot = replica->put.snapshot;
-    if (!snapshot || (snapshot->last_commit > replica->applied && !replica->ended))
+    if (!snapshot || snapshot->last_commit > replica->applied || replica->ended)
         return false;
     replica->put.snapshot = NULL;
-    if (!replica->ended)
-        replica_log_put_snapshot(replica->options.log, snapshot, replica->put.trailing);
+    replica_log_put_snapshot(replica->options.log, snapshot, replica->put.trailing);
     if (!replica->put.trailing) {
         /* libraft 0.15 does not forget a change of members that the snapshot has replaced. */
         replica->must_reload |= replica->last_change > raft_last_applied(&replica->raft);
@@ -208,7 +211,7 @@ static bool finish_put(struct replica *replica)
     replica->snapshot_term = snapshot->term;
     replica->snapshot_bytes = 0;
     proto_free(snapshot);
-    replica->put.done(replica->put.request, replica->ended ? RAFT_CANCELED : disk_status(replica));
+    replica->put.done(replica->put.request, disk_status(replica));
     return true;
 }
 

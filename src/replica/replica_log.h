@@ -20,7 +20,7 @@ struct replica_log_self {
 
 /* With a description it founds a pool, whose ledger must then count as applied up to
  * REPLICA_LOG_FOUNDING_INDEX. With NULL it waits to be added. */
-enum { REPLICA_LOG_FOUNDING_INDEX = 1 };
+enum { REPLICA_LOG_FOUNDING_INDEX = 2 }; /* later versions of libraft send no snapshot of index 1 */
 void replica_log_create(struct sql *sql, uint64_t id, const char *name, uint64_t generation,
                         const char *description);
 bool replica_log_read_self(struct sql *sql, struct replica_log_self *self, struct error *error);

@@ -118,11 +118,20 @@ static bool is_member(const struct replica *replica, uint64_t id)
     return false;
 }
 
+static bool is_promoting(const struct replica *replica)
+{
+    struct replica_member member;
+    for (size_t i = 0; replica_member_at(replica, i, &member); i++)
+        if (member.id == replica->promotee && !member.votes)
+            return replica_now_ms(replica) < replica->promotion_ends_ms;
+    return false;
+}
+
 /* Whether it surely leads, and what it knows of the members is committed. */
 static bool may_decide(const struct replica *replica)
 {
-    return replica->roll && !replica->changing &&
-           replica_now_ms(replica) < replica_lease_ms(replica);
+    return replica->roll && replica->last_change <= raft_last_applied(replica_raft(replica)) &&
+           !is_promoting(replica) && replica_now_ms(replica) < replica_lease_ms(replica);
 }
 
 void replica_members_hear_knock(struct replica *replica, const Wire__ReplicaMessage *knock)
@@ -141,11 +150,6 @@ void replica_members_hear_knock(struct replica *replica, const Wire__ReplicaMess
     }
 }
 
-static void on_handed_over(struct raft_transfer *transfer)
-{
-    ((struct replica *)transfer->data)->must_reload = true;
-}
-
 bool replica_hand_over(struct replica *replica)
 {
     const struct replica_peer *heir = NULL;
@@ -159,22 +163,16 @@ bool replica_hand_over(struct replica *replica)
             heir = peer;
     }
     if (heir && replica_leads(replica)) {
-        replica->transfer.data = replica;
-        replica->handing_over = true;
-        if (raft_transfer(&replica->raft, &replica->transfer, heir->id, on_handed_over))
+        replica->handed_over_ms = replica_now_ms(replica);
+        if (raft_transfer(&replica->raft, &replica->transfer, heir->id, NULL))
             replica->must_reload = true;
         replica_settle(replica);
     }
-    return replica->handing_over;
+    return replica->handed_over_ms;
 }
 
-static void on_changed(struct raft_change *change, int status)
-{
-    (void)status; /* the next tick looks again */
-    ((struct replica *)change->data)->changing = false;
-}
-
-/* Returns libraft's status, or RAFT_NOTFOUND if there is nothing to do. */
+/* Returns libraft's status, or RAFT_NOTFOUND if there is nothing to do. The next tick looks again.
+ */
 static int change_one(struct replica *replica)
 {
     struct raft *raft = &replica->raft;
@@ -188,18 +186,22 @@ static int change_one(struct replica *replica)
         const struct replica_peer *peer = map_get(&replica->peers, id);
         if (!is_enrolled(replica, id)) {
             if (id != replica->self.id && replica_can_spare(members, count, id))
-                return raft_remove(raft, change, id, on_changed);
+                return raft_remove(raft, change, id, NULL);
         } else if (raft->configuration.servers[i].role == RAFT_SPARE) {
-            return raft_assign(raft, change, id, RAFT_STANDBY, on_changed);
+            return raft_assign(raft, change, id, RAFT_STANDBY, NULL);
         } else if (!members[i].votes && members[i].in_touch && peer && peer->stored &&
                    peer->stored + CAUGHT_UP_ENTRIES >= raft_last_index(raft)) {
-            return raft_assign(raft, change, id, RAFT_VOTER, on_changed);
+            replica->promotee = id;
+            replica->promotion_ends_ms =
+                replica_now_ms(replica) +
+                (REPLICA_PROMOTION_ROUNDS + 1) * (uint64_t)REPLICA_PROMOTION_ROUND_MS;
+            return raft_assign(raft, change, id, RAFT_VOTER, NULL);
         }
     }
     for (size_t i = 0; count < REPLICA_MAX_MEMBERS && i < replica->roll_count; i++) {
         const struct replica_peer *peer = map_get(&replica->peers, replica->roll[i]);
         if (peer && is_recent(replica, peer->knocked_ms) && !is_member(replica, peer->id) &&
-            !raft_add(raft, change, peer->id, peer->description, on_changed))
+            !raft_add(raft, change, peer->id, peer->description, NULL))
             return 0;
     }
     return RAFT_NOTFOUND;
@@ -211,10 +213,7 @@ void replica_members_steer(struct replica *replica)
         (!is_enrolled(replica, replica->self.id) && ++replica->revoked_ticks > FAREWELL_TICKS &&
          replica_hand_over(replica)))
         return;
-    replica->change.data = replica;
-    replica->changing = true;
-    if (change_one(replica))
-        replica->changing = false;
+    change_one(replica);
 }
 
 static void peer_free(void *pointer)

@@ -8,6 +8,9 @@
 #include "replica/replica.h"
 #include "replica/replica_log.h"
 
+/* A newcomer has so many rounds, each at most so long, to catch up the rest of the way. */
+enum { REPLICA_PROMOTION_ROUNDS = 2, REPLICA_PROMOTION_ROUND_MS = 2000 };
+
 struct replica_peer {
     uint64_t id;
     char *description; /* from its last knock, or NULL */
@@ -60,10 +63,14 @@ struct replica {
     uint64_t *roll; /* NULL until it is set */
     size_t roll_count;
     uint64_t revoked_ticks; /* since it found itself off the roll */
+    /* Later versions of libraft call back only through their own raft_io, so requests have no
+     * hooks. */
+    struct deque proposals;
     struct raft_change change;
-    bool changing;
+    uint64_t promotee;
+    uint64_t promotion_ends_ms;
     struct raft_transfer transfer;
-    bool handing_over;
+    uint64_t handed_over_ms; /* 0 until it begins to */
 };
 
 static inline uint64_t replica_now_ms(const struct replica *replica)
