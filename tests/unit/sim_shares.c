@@ -115,6 +115,23 @@ static void so_do_queued_tasks_and_ranges(void **state)
             expect_halves(loads[i], loads[k], SECOND_MS);
 }
 
+/* Some of ann's jobs then never hold a slot, and so keep her others from queueing. */
+static void so_they_do_with_more_jobs_than_slots(void **state)
+{
+    (void)state;
+    for (uint32_t slots = 1; slots <= 3; slots++) {
+        struct sim *sim = pool_new();
+        pool_join(sim, slots);
+        for (int i = 0; i < 5; i++)
+            submit(prepare(sim, ANN, 1500, 8), 9);
+        submit(prepare(sim, BOB, 1500, 8), 0);
+        pool_skip(sim, UINT64_C(5) * SECOND_MS);
+        const uint64_t ann_ms = count_worked_ms(sim, ANN, 0), bob_ms = count_worked_ms(sim, BOB, 0);
+        assert_in_range(100 * bob_ms / (ann_ms + bob_ms), 43, 57);
+        sim_free(sim);
+    }
+}
+
 static void a_task_counts_for_the_cores_that_it_reserves(void **state)
 {
     (void)state;
@@ -286,6 +303,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_tasks_share_evenly_whatever_the_jobs_and_priorities),
         cmocka_unit_test(so_do_queued_tasks_and_ranges),
+        cmocka_unit_test(so_they_do_with_more_jobs_than_slots),
         cmocka_unit_test(a_task_counts_for_the_cores_that_it_reserves),
         cmocka_unit_test(slots_that_come_free_together_are_divided),
         cmocka_unit_test(recent_use_counts_and_fades_also_across_a_restart),

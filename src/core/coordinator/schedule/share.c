@@ -19,6 +19,7 @@ enum {
     MAX_SAVE_MS = 10000,
 };
 
+#define BEHIND_PART 0.95
 #define MEAN_LIFE_MS (SHARE_HALF_LIFE_MS / M_LN2)
 
 /* One owner's loans that may be queued at one member. */
@@ -286,9 +287,12 @@ bool share_is_before(const struct share *one, const struct share *other)
     return left < right || (left <= right && one->index < other->index);
 }
 
+/* Holding as many slots is not enough for one who is behind. Each of theirs goes to the queue when
+ * its task ends, and comes back only once that has drained. */
 bool share_is_owed(const struct share *share, const struct share *holder)
 {
-    return standing_of(share) + share->all->slot_us < standing_of(holder);
+    const bool is_behind = share->recent_us < BEHIND_PART * holder->recent_us;
+    return standing_of(share) + (is_behind ? 0 : share->all->slot_us) < standing_of(holder);
 }
 
 size_t shares_check(const struct coordinator *coordinator)

@@ -73,7 +73,8 @@ void shares_save(struct coordinator *coordinator);
 
 /* Of two shares that have jobs. */
 bool share_is_before(const struct share *one, const struct share *other);
-/* Whether the first would still be before the second, if that held one slot less. */
+/* Whether the first is so far before the second that a queue of the second's should drain for it.
+ */
 bool share_is_owed(const struct share *share, const struct share *holder);
 /* The recent use at that time, which is not before the last step. */
 double share_recent_us(const struct share *share, uint64_t now_ms);
