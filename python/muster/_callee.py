@@ -12,13 +12,14 @@ import sys
 import zlib
 from binascii import a2b_base64
 from time import perf_counter
+from types import FunctionType, ModuleType
 
 from muster import _format, _importer
 from muster._format import ATOMS, PROTOCOL, SIZE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping
     from typing import Any
 
     from muster._format import Arguments, BatchResult, Data, Failure, Function, Package, Part
@@ -65,7 +66,8 @@ class _Loaded:
         self.part = part
         self.inputs = inputs
         self.function: Callable[..., object] | None = None
-        self.classes: list[type] = []
+        # cloudpickle has one class for all its versions, so each function restores its own.
+        self.classes: dict[type, dict[str, object]] = {}
 
 
 class Callee:
@@ -77,6 +79,7 @@ class Callee:
         self._initializing = False
         self._lacks_module = False
         self._shared: dict[str, object] = {}  # the script's globals that the initializer has set
+        self._shared_members: dict[type, dict[str, object]] = {}  # and the same of classes
 
     def _install(self, packages: list[Package], inputs: list[bytearray]) -> None:
         for name, digest, data in packages:
@@ -86,7 +89,7 @@ class Callee:
                 self._initialized = False
 
     def _load(self, part: Part, inputs: list[bytearray]) -> tuple[Any, list[type], dict[str, Any]]:
-        """Returns the value, the script's classes that came with it, and its functions' globals."""
+        """Returns the value, the classes that came with it, and its functions' globals."""
         data, buffers, dependencies = part
         stream = io.BytesIO(_bytes_of(data, inputs))
         unpickler = pickle.Unpickler(stream, buffers=[inputs[i] for i in buffers])
@@ -101,25 +104,20 @@ class Callee:
         finally:
             _format.dependencies = []
         classes, probe = unpickler.load()
-        _publish(classes)
+        _restore({kind: self._shared_members.get(kind, {}) for kind in classes})
         namespace = probe.__globals__ if probe else {}
         namespace.update(self._shared)
         return value, classes, namespace
 
     def _initialize(self, part: Part, inputs: list[bytearray]) -> None:
         self._initializing = True
-        self._shared = {}
-        (initializer, args), _, namespace = self._load(part, inputs)
-        before = dict(namespace)
+        self._shared, self._shared_members = {}, {}
+        (initializer, args), classes, namespace = self._load(part, inputs)
+        before = [_take_stock(members) for members in (namespace, *map(vars, classes))]
         initializer(*args)
-        # What it may have changed in place counts as well as what it has assigned.
-        self._shared = {
-            name: value
-            for name, value in namespace.items()
-            if name not in before
-            or value is not before[name]
-            or not (type(value) in ATOMS or callable(value))
-        }
+        self._shared = _find_changes(before[0], namespace)
+        for kind, stock in zip(classes, before[1:]):
+            self._shared_members[kind] = _find_changes(stock, vars(kind))
         self._initializing = False
         self._initialized = True
 
@@ -135,8 +133,9 @@ class Callee:
                 self._initialize(initializer, inputs)
             loaded = _Loaded(part, [] if lasts else inputs)
             if part and lasts:
-                loaded.function, loaded.classes, _ = self._load(part, inputs)
-        _publish(loaded.classes)
+                loaded.function, classes, _ = self._load(part, inputs)
+                loaded.classes = {kind: dict(vars(kind)) for kind in classes}
+        _restore(loaded.classes)
         if loaded.function:
             self._functions[word] = loaded
         if len(self._functions) > _KEPT_FUNCTIONS:
@@ -242,6 +241,49 @@ class Callee:
             return status, pickle.dumps(failure, PROTOCOL)
 
 
-def _publish(classes: list[type]) -> None:
-    for kind in classes:
-        setattr(sys.modules["__main__"], kind.__name__, kind)
+def _restore(classes: dict[type, dict[str, object]]) -> None:
+    """Gives classes those members, and makes the script's classes this process's own."""
+    for kind, members in classes.items():
+        for name, member in members.items():
+            if name not in vars(kind) or vars(kind)[name] is not member:
+                setattr(kind, name, member)
+        if kind.__module__ == "__main__" and "." not in kind.__qualname__:
+            setattr(sys.modules["__main__"], kind.__name__, kind)
+
+
+def _digest_contents(value: object) -> bytes | None:
+    """Of a value that may change in place. None if it cannot be pickled."""
+    if type(value) in ATOMS or isinstance(value, (type, FunctionType, ModuleType)):
+        return b""
+    import hashlib
+
+    from muster._pickling import dump_value
+
+    try:
+        return hashlib.sha256(dump_value(value)).digest()
+    except Exception:
+        return None
+
+
+def _take_stock(members: Mapping[str, object]) -> dict[str, tuple[object, bytes | None]]:
+    return {
+        name: (value, _digest_contents(value))
+        for name, value in list(members.items())
+        if not name.startswith("__")
+    }
+
+
+def _find_changes(
+    stock: dict[str, tuple[object, bytes | None]], members: Mapping[str, object]
+) -> dict[str, object]:
+    """What has been assigned, or changed in place."""
+    return {
+        name: value
+        for name, value in list(members.items())
+        if not name.startswith("__")
+        and (
+            name not in stock
+            or stock[name][0] is not value
+            or stock[name][1] != _digest_contents(value)
+        )
+    }

@@ -23,7 +23,7 @@ from muster import _code, _format, _frames
 from muster._format import ATOMS, PROTOCOL, SIZE
 from muster._future import Future
 from muster._modules import Modules, Package, imports_of
-from muster._pickling import Pickler, is_main_class
+from muster._pickling import Pickler, is_copied_class
 
 if TYPE_CHECKING:
     from muster._engine import Engine
@@ -93,7 +93,7 @@ _Input = Union[_File, Future[Any]]
 
 
 class _CallPickler(Pickler):
-    """Notes the modules, the script's classes and the futures that it meets."""
+    """Notes the modules, the classes that go by value and the futures that it meets."""
 
     def __init__(self, stream: _Pieces, word: _Word, buffers: list[int]) -> None:
         super().__init__(stream, PROTOCOL, partial(word.take_buffer, buffers))
@@ -116,7 +116,7 @@ class _CallPickler(Pickler):
         module = getattr(thing, "__module__", None) if callable(thing) else module
         if isinstance(module, str):
             self._word.modules.add(module.partition(".")[0])
-        if is_main_class(thing):
+        if is_copied_class(thing):
             self.classes.append(thing)
         return super().reducer_override(thing)
 

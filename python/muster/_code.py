@@ -13,11 +13,11 @@ from typing import Any, TypeVar
 
 from muster._format import ATOMS, PROTOCOL
 from muster._future import Future
-from muster._pickling import Pickler, is_importable
+from muster._pickling import Pickler, is_copied_class, is_importable, reduce_specially
 
 _GLOBAL_STEPS = ("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME")
 _UNSET = "<unset>"
-_MAX_HELD = 256  # past this many things, pickling a function anew is as quick as checking it
+_MAX_HELD = 512  # past this many things, pickling a function anew is as quick as checking it
 
 # What Python adds to a class as it goes, or takes from its place in the file.
 _INCIDENTAL = frozenset(
@@ -37,7 +37,7 @@ def _global_names(code: CodeType) -> tuple[str, ...]:
 def _held_by(function: FunctionType) -> list[object]:
     namespace = function.__globals__
     held = [namespace.get(name, _UNSET) for name in _global_names(function.__code__)]
-    held.append(function.__defaults__)
+    held += (function.__defaults__, function.__name__, function.__qualname__, function.__doc__)
     for cell in function.__closure__ or ():
         try:
             held.append(cell.cell_contents)
@@ -108,6 +108,8 @@ class _Digester(Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         state: object
+        if special := reduce_specially(thing):
+            return special
         if isinstance(thing, CodeType):
             state = [
                 getattr(thing, "co_" + name, None)
@@ -117,10 +119,8 @@ class _Digester(Pickler):
                 )
             ]
         elif isinstance(thing, FunctionType) and not is_importable(thing):
-            state = [thing.__code__, _held_by(thing)]
-        elif (
-            isinstance(thing, type) and thing.__module__ != "builtins" and not is_importable(thing)
-        ):
+            state = [thing.__code__, _held_by(thing), thing.__annotations__]
+        elif is_copied_class(thing):
             members = [item for item in vars(thing).items() if item[0] not in _INCIDENTAL]
             state = [thing.__qualname__, type(thing), thing.__bases__, members]
         elif isinstance(thing, TypeVar):

@@ -21,7 +21,6 @@ from muster._calls import Calls, Options, clean_label
 from muster._engine import Engine
 from muster._future import Future, ShellFuture
 from muster._map import Mapping, Results
-from muster._modules import is_users_directory
 
 T = TypeVar("T")
 
@@ -47,12 +46,10 @@ def _bytes_of(size: int | str) -> int:
 
 
 def _path_variables(*, named: bool) -> dict[str, str]:
-    """A named executor's workers import only those of the user's modules that are in the recipe."""
     path = [os.path.abspath(place) for place in sys.path]
-    hidden = [place for place in path if named and is_users_directory(place)]
     return {
         _format.PATH_VARIABLE: os.pathsep.join([sys.executable, *path]),
-        _format.HIDDEN_VARIABLE: os.pathsep.join(hidden),
+        _format.NAMED_VARIABLE: "1" if named else "",
     }
 
 

@@ -51,7 +51,8 @@ GENERAL, BATCH = b"=", b"*"
 
 STDOUT_BEGIN, STDOUT_END, TRACEBACK = b"\x02\x01", b"\x03\x01", b"\x04\x01"
 
-PATH_VARIABLE, HIDDEN_VARIABLE = "MUSTER_PYTHON_PATH", "MUSTER_PYTHON_HIDDEN"
+# The client's Python and its sys.path; and "1" if the executor has a name.
+PATH_VARIABLE, NAMED_VARIABLE = "MUSTER_PYTHON_PATH", "MUSTER_PYTHON_NAMED"
 
 # Of the part that is being loaded.
 dependencies: list[object] = []
@@ -81,6 +82,17 @@ def cached_function(function: Any, parameters: dict[str, Any]) -> object:
     import functools
 
     return functools.lru_cache(**parameters)(function)
+
+
+def register(function: Any, registry: dict[type, object]) -> None:
+    for kind, implementation in registry.items():
+        function.register(kind, implementation)
+
+
+def module_member(module: str, name: str) -> object:
+    import importlib
+
+    return getattr(importlib.import_module(module), name)
 
 
 def limit_threads(count: int) -> None:

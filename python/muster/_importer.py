@@ -6,10 +6,11 @@ import marshal
 import os
 import sys
 import zlib
-from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from types import CodeType
 
     from muster._format import Sources
@@ -44,6 +45,46 @@ class _Finder:
         if is_package:
             spec.submodule_search_locations = [os.path.dirname(path)]
         return spec
+
+
+def is_installed_directory(directory: str) -> bool:
+    """Whether the modules directly in that absolute path are Python's own, or installed."""
+    if (directory + os.sep).startswith(os.path.dirname(os.__file__) + os.sep):
+        return True
+    try:
+        return not {"site-packages", "dist-packages"}.isdisjoint(directory.split(os.sep)) or any(
+            name.endswith(".dist-info") for name in os.listdir(directory)
+        )
+    except OSError:
+        return True  # as an archive is
+
+
+class _Refuser:
+    """It comes just before the search of sys.path."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, _target: object = None) -> None:
+        parent = sys.modules.get(name.rpartition(".")[0])
+        if getattr(parent, "__file__", None):
+            return  # its package has passed
+        spec = PathFinder.find_spec(name, path)
+        if not spec or not spec.origin:
+            return  # a namespace package has no code
+        root = os.path.abspath(spec.origin)
+        for _ in range(name.count(".") + 1 + bool(spec.submodule_search_locations)):
+            root = os.path.dirname(root)
+        if not is_installed_directory(root):
+            raise ImportError(
+                f"{spec.origin} has not come with this call, so a named executor could not tell "
+                "when it changes; put its directory on the script's sys.path, and import it in "
+                "the function",
+                name=name,
+            )
+
+
+def refuse_unsent_modules() -> None:
+    """They are in no recipe, so an edit of one would get the old result."""
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Refuser)
 
 
 def install(name: str, digest: bytes, packed: bytes | bytearray) -> bool:

@@ -20,6 +20,8 @@ from importlib.util import find_spec
 from types import CodeType
 from typing import TYPE_CHECKING
 
+from muster._importer import is_installed_directory
+
 if TYPE_CHECKING:
     from muster._format import Sources
 
@@ -48,16 +50,10 @@ def _list(directory: str) -> list[str]:
 
 
 @cache
-def is_users_directory(directory: str) -> bool:
+def _is_users_directory(directory: str) -> bool:
     """Whether the modules directly in that absolute path are the user's."""
-    if os.path.realpath(directory) == _script_directory():
-        return True
-    return not (
-        (directory + os.sep).startswith(os.path.dirname(os.__file__) + os.sep)
-        or {"site-packages", "dist-packages"} & set(directory.split(os.sep))
-        or not os.path.isdir(directory)
-        or any(name.endswith(".dist-info") for name in _list(directory))
-    )
+    is_beside_script = os.path.realpath(directory) == _script_directory()
+    return is_beside_script or not is_installed_directory(directory)
 
 
 @lru_cache(maxsize=1024)
@@ -154,12 +150,12 @@ def _read(name: str) -> Package | None:
     files = [
         file
         for place in places
-        if is_users_directory(os.path.dirname(place))
+        if _is_users_directory(os.path.dirname(place))
         for file in _walk(name, place, frozenset())
     ]
     if spec and spec.has_location and spec.origin and not places:
         path = os.path.abspath(spec.origin)
-        if os.path.isfile(path) and is_users_directory(os.path.dirname(path)):
+        if os.path.isfile(path) and _is_users_directory(os.path.dirname(path)):
             files.append((name, path, False))
     return Package(name, files) if files else None
 

@@ -9,7 +9,8 @@ import pickle
 import sys
 import weakref
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from types import FunctionType
+from typing import Any, NamedTuple, cast
 
 from muster import _format
 from muster._errors import WorkerError
@@ -21,6 +22,19 @@ if not find_spec("cloudpickle"):
 import cloudpickle
 
 _CACHED_FUNCTION: Any = type(functools.lru_cache(len))
+
+_DISPATCHING = cast(Any, functools.singledispatch(len)).__code__
+
+# Each process has its own of these. A copy of a global generator would repeat its numbers, and
+# dataclasses knows its markers by their identity.
+_OWN_OBJECTS = {
+    "random": ("_inst",),
+    "numpy.random.mtrand": ("_rand",),
+    "dataclasses": (
+        *("MISSING", "KW_ONLY", "_HAS_DEFAULT_FACTORY"),
+        *("_FIELD", "_FIELD_CLASSVAR", "_FIELD_INITVAR"),
+    ),
+}
 
 _class_copies: weakref.WeakKeyDictionary[type, bytes] = weakref.WeakKeyDictionary()
 
@@ -36,16 +50,36 @@ def is_importable(thing: Any) -> bool:
     return found is thing
 
 
+def is_copied_class(thing: object) -> bool:
+    return isinstance(thing, type) and thing.__module__ != "builtins" and not is_importable(thing)
+
+
 def is_main_class(thing: object) -> bool:
     return (
         isinstance(thing, type) and thing.__module__ == "__main__" and "." not in thing.__qualname__
     )
 
 
+def reduce_specially(thing: Any) -> tuple[object, ...] | None:
+    """For what cloudpickle refuses, or would copy though only the original will do."""
+    kind = type(thing)
+    for name in _OWN_OBJECTS.get(kind.__module__, ()):
+        if getattr(sys.modules.get(kind.__module__), name, None) is thing:
+            return _format.module_member, (kind.__module__, name)
+    if isinstance(thing, functools.cached_property):
+        return kind, (thing.func,), {"attrname": thing.attrname}
+    if isinstance(thing, _CACHED_FUNCTION) and not is_importable(thing):
+        return _format.cached_function, (thing.__wrapped__, thing.cache_parameters())
+    if kind is FunctionType and thing.__code__ is _DISPATCHING and not is_importable(thing):
+        registry = dict(thing.registry)
+        return functools.singledispatch, (registry[object],), registry, None, None, _format.register
+    return None
+
+
 class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, _CACHED_FUNCTION) and not is_importable(thing):
-            return _format.cached_function, (thing.__wrapped__, thing.cache_parameters())
+        if special := reduce_specially(thing):
+            return special
         reduced = super().reducer_override(thing)
         if isinstance(thing, type) and isinstance(reduced, tuple) and issubclass(thing, tuple):
             # cloudpickle 2.2.0 would derive it from NamedTuple, which cannot be done at run time.

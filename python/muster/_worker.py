@@ -13,7 +13,7 @@ from fcntl import ioctl
 from termios import FIONREAD
 from time import perf_counter_ns
 
-from muster import _format
+from muster import _format, _importer
 from muster._callee import Callee
 
 TYPE_CHECKING = False
@@ -174,14 +174,12 @@ def _open_streams() -> None:
 
 
 def _take_path() -> None:
-    """The client's places come first, and those that it hides are left out."""
-    path, hidden = (
-        list(filter(None, os.environ.pop(name, "").split(os.pathsep)))
-        for name in (_format.PATH_VARIABLE, _format.HIDDEN_VARIABLE)
-    )
+    """The client's places come first if they are of this Python."""
+    executable, *path = os.environ.pop(_format.PATH_VARIABLE, "").split(os.pathsep)
     own = [place for place in sys.path if place not in path]
-    places = path[1:] + own if path[:1] == [sys.executable] else own + path[1:]
-    sys.path[:] = [place for place in places if os.path.abspath(place) not in hidden]
+    sys.path[:] = path + own if executable == sys.executable else own + path
+    if os.environ.pop(_format.NAMED_VARIABLE, ""):
+        _importer.refuse_unsent_modules()
 
 
 def main() -> None:

@@ -60,6 +60,10 @@ def test_a_large_array_is_one_input_and_each_call_may_write_to_its_copy(
     assert len(set(os.listdir(executor._engine.directory)) - before) == 1
 
 
+def test_numpys_global_generator_is_each_processs_own(executor: muster.Executor) -> None:
+    assert len({executor.submit(np.random.rand).result() for _ in range(10)}) == 10
+
+
 def test_tqdm_knows_the_total_of_a_map(executor: muster.Executor) -> None:
     bar = io.StringIO()
     assert list(tqdm(executor.map(abs, range(30)), file=bar)) == list(range(30))

@@ -36,6 +36,68 @@ def test_main_with_its_classes_its_initializer_and_its_unfinished_calls(script: 
         """) == ["True", "True", "made before the exit"]
 
 
+def test_a_call_sees_what_the_script_had_unless_the_initializer_has_changed_it(
+    script: Script,
+) -> None:
+    assert (
+        script.run("""
+        class Settings:
+            rate = model = None
+        rates = [0]
+        def load(): Settings.model = len(rates)
+        def read(): return Settings.rate, Settings.model, rates[0]
+        with muster.Executor(**{**PLACE, "slots": 1}, initializer=load) as executor:
+            for Settings.rate in (1, 2, 1, 2):
+                rates[0] = Settings.rate
+                print(*executor.submit(read).result())
+        """)
+        == ["1 1 1", "2 1 2"] * 2
+    )
+
+
+def test_what_the_standard_library_makes_of_the_scripts_code_works_and_is_reused(
+    script: Script,
+) -> None:
+    source = """
+        import dataclasses, functools, random
+        from random import getrandbits
+        @dataclasses.dataclass
+        class Box:
+            sides: list = dataclasses.field(default_factory=lambda: [2])
+            @functools.cached_property
+            def volume(self): return self.sides[0] ** 3
+        @functools.singledispatch
+        def size(thing): return 0
+        @size.register
+        def _(thing: list): return 1 + sum(map(size, thing))
+        def look(box): return note("look") and (dataclasses.asdict(box), box.volume, size([[], 1]))
+        with muster.Executor(**PLACE, name=NAME) as executor:
+            print(*executor.submit(look, Box()).result())
+            draws = [executor.submit(f) for f in (random.random, lambda: getrandbits(64)) * 10]
+            print(*{draw.result() for draw in draws})
+        """
+    first, second = script.run(source), script.run(source)
+    assert first[0] == "{'sides': [2]} 8 2"
+    assert len(first[1].split()) == 20
+    assert (second, script.gate.log) == (first, ["look"])
+
+
+def test_a_named_call_cannot_import_a_module_that_is_in_no_recipe(script: Script) -> None:
+    script.write("lib/unseen.py", "X = 1")
+    lines = script.run("""
+        def load():
+            sys.path.insert(0, "lib")
+            import unseen
+            return unseen.X
+        for name in (None, NAME):
+            with muster.Executor(**PLACE, name=name) as executor:
+                future = executor.submit(load)
+            print(future.exception() or future.result())
+        """)
+    assert lines[0] == "1"
+    assert "lib/unseen.py has not come with this call" in lines[1]
+
+
 def test_a_large_value_between_calls_takes_none_of_the_scripts_memory(script: Script) -> None:
     assert script.run("""
         import tracemalloc

@@ -169,7 +169,7 @@ static uint64_t waiting_of(const struct query_job *job)
 
 static const char *name_of(const struct status *status)
 {
-    return status->view ? status->view->name : "";
+    return status->view ? status->view->name : status->job.spec ? status->job.spec->name : "";
 }
 
 static const char *owner_of(const struct status *status)
