@@ -24,7 +24,7 @@ enum effect_kind {
     EFFECT_START,        /* start: answered by EVENT_EXITED */
     EFFECT_KILL,         /* slot */
     EFFECT_WITHDRAW,     /* slot: as a kill, but only if the attempt is still queued */
-    EFFECT_SIGNAL,       /* signal, from the job's user */
+    EFFECT_SIGNAL,       /* signal, from the job's user or for want of memory */
     EFFECT_CONTINUE_QUEUE, /* Answers an event that says that the queue has stopped. */
     EFFECT_PAUSE,          /* Every process of every task stops, and none starts. */
     EFFECT_RESUME,         /* They go on. */
@@ -107,7 +107,9 @@ struct effect {
         struct {
             uint32_t slot;
             uint32_t number;
-            bool begins_kill; /* It is sent only as the first step of the kill that follows. */
+            /* It is sent only as the first step of the kill that follows. SIGKILL also cuts short
+             * a kill that has begun. */
+            bool begins_kill;
         } signal;
         const Wire__Result *result;
         struct comparison_request compare;

@@ -104,3 +104,20 @@ END
     same "$(grep -v grow <<<"$output")" "$(seq 1400)"
     mentions "$stderr" 'task 701 failed: .*mem-limit of 200M'
 }
+
+@test "no --term-seq lets a task keep memory past its limit, or while the node is short" {
+    make_hold
+    local patient=(--term-seq 'TERM,600000') stay='await(q(never)); touch(q(outlived))'
+    run -1 muster run "${patient[@]}" --mem-limit 40M "trap '' TERM; ./hold 80 '$stay' #" ::: 1
+    mentions "$output" 'mem-limit of 40M'
+
+    serve --slots 1 --have mem=60M
+    run -1 muster run --pool "${patient[@]}" --mem 60M "trap '' TERM; ./hold 80 '$stay' #" ::: 1
+    mentions "$output" 'memory was short'
+    # This one grows only once it has been told to end.
+    job=$(muster submit "${patient[@]}" "trap './hold 80 \"$stay\"' TERM; touch ready; sleep 50 & wait #" ::: 1)
+    eventually test -e ready
+    muster cancel "$job"
+    eventually job_has "$job" '.state == "cancelled"'
+    [[ ! -e outlived ]]
+}

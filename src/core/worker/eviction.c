@@ -42,6 +42,22 @@ static bool passes_memfree(const struct attempt *attempt, const Wire__MemorySamp
     return sample->free_bytes < attempt->worker_job->spec->min_free_bytes / 2;
 }
 
+/* A task could go on taking memory for as long as its --term-seq waits. */
+static void skip_grace(struct worker *worker, struct attempt *attempt)
+{
+    const uint32_t slot = (uint32_t)(attempt - worker->slots.attempts) + 1;
+    if (!attempt->use.has_no_grace)
+        outbox_emit(worker->outbox,
+                    &(struct effect){EFFECT_SIGNAL, .signal = {slot, SIGKILL, true}});
+    attempt->use.has_no_grace = true;
+}
+
+static void stop(struct worker *worker, struct attempt *attempt, enum attempt_fate fate)
+{
+    skip_grace(worker, attempt);
+    slots_kill(worker, attempt, fate);
+}
+
 struct survey {
     struct attempt *furthest; /* over its reservation, or the least under it */
     struct attempt *largest;
@@ -98,7 +114,7 @@ static void keep_memfree(struct worker *worker, const Wire__MemorySample *sample
             furthest = attempt;
     }
     if (furthest) {
-        slots_kill(worker, furthest, ATTEMPT_SHORT_OF_MEMORY);
+        stop(worker, furthest, ATTEMPT_SHORT_OF_MEMORY);
     } else if (youngest && youngest->fate == ATTEMPT_RUNNING) {
         outbox_warn(worker->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
                     youngest->task->seq);
@@ -117,18 +133,28 @@ static uint64_t note_uses(struct worker *worker, const Wire__MemorySample *sampl
     eviction->others_bytes =
         sample->total_bytes -
         MIN(MIN(sample->free_bytes, sample->spare_bytes) + used_bytes, sample->total_bytes);
+    /* No other attempt is stopped while one is stopping, so then that one must not linger. */
+    const bool is_short =
+        used_bytes > eviction_node_bytes(worker) ||
+        (sample->spare_bytes < eviction->margin_bytes && 2 * used_bytes >= eviction->margin_bytes);
     for (size_t i = 0; i < sample->n_slots; i++) {
         assert(sample->slots[i] <= worker->slots.count);
         struct attempt *attempt =
             sample->slots[i] ? &worker->slots.attempts[sample->slots[i] - 1] : NULL;
-        if (!attempt || !attempt->worker_job || attempt->fate != ATTEMPT_RUNNING)
+        if (!attempt || !attempt->worker_job)
             continue;
+        const uint64_t limit = attempt->worker_job->spec->memory_limit_bytes;
+        const bool is_over_limit = limit && sample->used_bytes[i] > limit;
+        if (attempt->fate != ATTEMPT_RUNNING) {
+            if (is_over_limit || is_short)
+                skip_grace(worker, attempt);
+            continue;
+        }
         if (!attempt->use.bytes)
             attempt->use.first_others_bytes = eviction->others_bytes;
         attempt->use.bytes = sample->used_bytes[i];
-        const uint64_t limit = attempt->worker_job->spec->memory_limit_bytes;
-        if (limit && attempt->use.bytes > limit && is_measured(attempt))
-            slots_kill(worker, attempt, ATTEMPT_OVER_LIMIT);
+        if (is_over_limit && is_measured(attempt))
+            stop(worker, attempt, ATTEMPT_OVER_LIMIT);
     }
     return used_bytes;
 }
@@ -141,7 +167,7 @@ void eviction_judge(struct worker *worker, const Wire__MemorySample *sample)
         return;
     struct attempt *cause = find_cause(worker, &survey, sample, used_bytes);
     if (cause)
-        slots_kill(worker, cause, ATTEMPT_SHORT_OF_MEMORY);
+        stop(worker, cause, ATTEMPT_SHORT_OF_MEMORY);
     else
         keep_memfree(worker, sample);
 }
@@ -178,7 +204,7 @@ void eviction_yield(struct worker *worker)
             : survey.largest;
     if (cause && !survey.is_stopping && cause->use.bytes >= eviction->margin_bytes &&
         eviction->others_bytes <= cause->use.first_others_bytes + eviction->margin_bytes)
-        slots_kill(worker, cause, ATTEMPT_SHORT_OF_MEMORY);
+        stop(worker, cause, ATTEMPT_SHORT_OF_MEMORY);
 }
 
 static char *describe(const struct attempt *attempt, const Wire__Result *result)
@@ -214,7 +240,7 @@ char *eviction_conclude(struct worker *worker, const struct attempt *attempt, bo
     } else {
         return NULL;
     }
-    /* As when the kernel kills for memory, whatever the task made of the gentler signals. */
+    /* As when the kernel kills for memory, whichever of its processes died first. */
     result->exit_code = 0;
     result->signal = SIGKILL;
     return result->trouble = describe(attempt, result);

@@ -25,6 +25,7 @@ struct eviction {
 struct eviction_use {
     uint64_t bytes;
     uint64_t first_others_bytes; /* at its first sample */
+    bool has_no_grace;           /* it has been ordered killed at once */
 };
 
 /* What all tasks may use together: the memory that the node has declared, or else UINT64_MAX. */

@@ -1,10 +1,13 @@
 #include "host/guardian/lane_queue.h"
 
 #include "base/alloc.h"
+#include "host/clock.h"
 #include "host/guardian/task_attempt.h"
 #include "wire/proto.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static void retire(struct guardian_process *guardian, struct guardian_task *task)
 {
@@ -125,8 +128,14 @@ void lane_queue_add(struct guardian_process *guardian, Wire__Order *order)
 void lane_queue_kill(struct guardian_process *guardian, Wire__Order *order)
 {
     struct guardian_task *task = map_get(&guardian->active, order->id);
-    if (task && !task->kill && order->kind == WIRE__ORDER__KIND__KILL) {
+    const bool is_at_once = order->signal == SIGKILL;
+    if (task && (!task->kill || is_at_once) && order->kind == WIRE__ORDER__KIND__KILL) {
+        proto_free(task->kill);
         task->kill = order;
+        if (is_at_once) {
+            task->steps_taken = order->n_kill_steps;
+            task->next_step_ms = MIN(task->next_step_ms, clock_steady_ms());
+        }
         pthread_cond_signal(&guardian->work_for_reaper);
         return;
     }

@@ -205,6 +205,8 @@ void running_task_signal(struct running_task *running, uint32_t number, bool beg
         running->first_kill_signal = number;
     else
         guardian_order(running->job->runner->parts.guardian, &order);
+    if (begins_kill && number == SIGKILL)
+        running_task_kill(running, WIRE__ORDER__KIND__KILL);
 }
 
 static void raise_report(const struct runner *runner, const Wire__Report *report,
