@@ -82,6 +82,26 @@ struct rule rights_rule(const Wire__Message *message)
     }
 }
 
+static bool has_live_input(const Wire__Request *request)
+{
+    bool has = false;
+    for (size_t i = 0; i < request->n_excerpts; i++)
+        has = has || request->excerpts[i]->in.len;
+    return has;
+}
+
+bool rights_feeds_job(const Wire__Message *message)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_REQUEST)
+        return has_live_input(message->request);
+    if (message->body_case != WIRE__MESSAGE__BODY_STEER)
+        return message->body_case == WIRE__MESSAGE__BODY_OFFER;
+    const Wire__Steer__Action action = message->steer->action;
+    return action == WIRE__STEER__ACTION__RETRY || action == WIRE__STEER__ACTION__REOPEN ||
+           action == WIRE__STEER__ACTION__REOPEN_FAILED || action == WIRE__STEER__ACTION__REJOIN ||
+           action == WIRE__STEER__ACTION__RESUME || action == WIRE__STEER__ACTION__SET;
+}
+
 uint64_t rights_job(const Wire__Message *message)
 {
     switch (message->body_case) {

@@ -25,5 +25,7 @@ struct rule {
 /* The rule for a validated Submit, Offer, Steer, Request or Broadcast. Every other message is part
  * of a node's work, which wire/validate.h governs. */
 struct rule rights_rule(const Wire__Message *message);
+/* Whether it can make the job that it names run more tasks, or gives those something to read. */
+bool rights_feeds_job(const Wire__Message *message);
 /* The job that such a message names, or 0. */
 uint64_t rights_job(const Wire__Message *message);

@@ -134,3 +134,31 @@ by_hash() {
     run -0 --separate-stderr at ann output 1
     same "$output" "ann's"
 }
+
+@test "an admin who has become a user cannot run their unconfined jobs again" {
+    serve
+    worker a
+    log_in ann admin
+    run -1 at ann run --pool 'echo >>ran; false' ::: 1
+    at ann submit --open
+    at ann pause 2
+    muster revoke ann
+    log_in ann
+    denied ann 'not confined' retry 1
+    denied ann 'not confined' run --pool --resume-failed 'echo >>ran; false' ::: 1
+    denied ann 'not confined' resume 2
+    denied ann 'not confined' set 2 --retries 9
+    denied ann 'not confined' add 2 true
+    has_lines 1 ran
+    at ann cancel 2
+    at ann tasks 1
+    at ann remove 1
+}
+
+@test "a user's --term-seq cannot keep a task from being ended" {
+    serve
+    log_in ann
+    denied ann 'term-seq may add up to 120000 ms' submit --term-seq TERM,70000,INT,70000 echo ::: 1
+    at ann submit --term-seq TERM,120000 echo ::: 1
+    muster submit --term-seq TERM,600000 echo ::: 1
+}

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_LOGGED_BYTES = 200 };
+enum { MAX_LOGGED_BYTES = 200, MAX_USER_GRACE_MS = 120000 };
 
 /* Appends what the message asks for, such as "cancel job 3". */
 static void describe(const Wire__Message *message, struct rule rule, struct buffer *text)
@@ -53,11 +53,34 @@ static char *check_owner(struct access *access, const struct link_peer *user,
         why = alloc_string("there is no such job; `muster status` lists them");
     else if (strcmp(owner, user->owner) != 0)
         why = alloc_format("it belongs to %s", owner[0] ? owner : "the admins");
-    else if (!confined && message->body_case == WIRE__MESSAGE__BODY_OFFER)
+    else if (!confined && rights_feeds_job(message))
         why = alloc_string("it was submitted by an admin's login, so its tasks are not confined");
     access->sql->failed = false;
     free(owner);
     return why;
+}
+
+static bool waits_too_long(const Wire__Job *spec)
+{
+    uint64_t wait_ms = 0;
+    for (size_t i = 0; spec && i < spec->n_kill_steps; i++)
+        wait_ms += spec->kill_steps[i]->wait_ms;
+    return wait_ms > MAX_USER_GRACE_MS;
+}
+
+/* As check_owner(). For so long, neither an admin nor a machine's owner can end the job's tasks. */
+static char *check_grace(const Wire__Message *message)
+{
+    bool is_long = message->body_case == WIRE__MESSAGE__BODY_OFFER && message->offer->amendment &&
+                   waits_too_long(message->offer->amendment->spec);
+    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
+        is_long = waits_too_long(message->submit->spec);
+        for (size_t i = 0; i < message->submit->n_later_stages; i++)
+            is_long = is_long || waits_too_long(message->submit->later_stages[i]);
+    }
+    return is_long ? alloc_format("the waits of a user's --term-seq may add up to %d ms at most",
+                                  MAX_USER_GRACE_MS)
+                   : NULL;
 }
 
 /* As check_owner(). A worker has no client's identity. */
@@ -69,10 +92,12 @@ static char *check(struct access *access, const struct link_peer *client,
     if (!client || client->role == LINK_WORKER)
         return alloc_string("a worker may only list the nodes; the rest takes `muster login` with "
                             "a token from `muster invite --role user`");
-    if (client->role == LINK_ADMIN || right == RIGHT_USER)
+    if (client->role == LINK_ADMIN)
         return NULL;
-    return right == RIGHT_OWNER ? check_owner(access, client, message)
-                                : alloc_string("only an admin may");
+    if (right == RIGHT_ADMIN)
+        return alloc_string("only an admin may");
+    char *why = right == RIGHT_OWNER ? check_owner(access, client, message) : NULL;
+    return why ? why : check_grace(message);
 }
 
 static void log_line(const struct access *access, const struct link_peer *client, const char *verb,
