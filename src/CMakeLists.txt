@@ -39,6 +39,7 @@ target_sources(wire PRIVATE ${schema_code})
 target_include_directories(wire SYSTEM PUBLIC ${generated})
 
 muster_layer(input wire PkgConfig::libpcre2-8 PkgConfig::yaml-0.1)
+muster_embed(input/perl/perl_helper.c src/input/perl/perl_helper.pl)
 muster_layer(protocol wire)
 muster_layer(core protocol)
 muster_layer(host wire Threads::Threads)

@@ -10,6 +10,8 @@
 
 /* Under the name `parallel`, nothing is printed unasked. */
 int command_run(size_t count, char *const *argv, bool as_parallel);
+/* The same under the name `sem`. */
+int command_sem(size_t count, char *const *argv);
 struct options;
 int command_run_quietly(struct options *options);
 /* As `muster run`, for options that were parsed from these words. It frees them. */

@@ -99,11 +99,8 @@ int main(int argc, char **argv)
         return prompt_ask(argv[1]);
     if (argc > 0 && strcmp(basename(argv[0]), "parallel") == 0)
         return command_run((size_t)argc - 1, argv + 1, true);
-    if (argc > 0 && strcmp(basename(argv[0]), "sem") == 0) {
-        console_say(
-            "GNU parallel's sem is not supported; `muster lock` runs a command under a lock");
-        return CONSOLE_FAILED;
-    }
+    if (argc > 0 && strcmp(basename(argv[0]), "sem") == 0)
+        return command_sem((size_t)argc - 1, argv + 1);
     const char *name = argc > 1 ? argv[1] : "--help";
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(name, commands[i].name) == 0)

@@ -150,7 +150,7 @@ static void count(struct client *client, const Wire__Piece *piece)
         outcome->deciding_slot = piece->result->slot;
     }
     if (piece->task->id > client->options.submit.last_task)
-        feeder_ended(client->feeder, piece->task);
+        feeder_ended(client->feeder, piece->task, result_failed(piece->result));
 }
 
 static void take_piece(struct client *client, const Wire__Piece *piece)

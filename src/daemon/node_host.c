@@ -5,10 +5,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-bool node_host_prepare(struct node_host *host, const char *tmpdir, bool shares_output,
+bool node_host_prepare(struct node_host *host, const char *tmpdir, enum guardian_sharing sharing,
                        struct error *error)
 {
-    host->guardian = guardian_start(tmpdir, shares_output, error);
+    host->guardian = guardian_start(tmpdir, sharing, error);
     host->loop_open = host->guardian && loop_init(&host->loop, error);
     return host->loop_open;
 }

@@ -61,7 +61,7 @@ struct node_host {
 /* The steps, in their order. */
 
 /* Starts the guardian and the loop. It forks, so it comes before any thread or socket. */
-bool node_host_prepare(struct node_host *host, const char *tmpdir, bool shares_output,
+bool node_host_prepare(struct node_host *host, const char *tmpdir, enum guardian_sharing sharing,
                        struct error *error);
 /* A node with no links needs none. With no directory, the store ends with the guardian's spool. */
 bool node_host_open_store(struct node_host *host, const char *directory, bool durable,

@@ -87,7 +87,8 @@ static bool prepare(struct node_host *host, struct error *error)
     struct statvfs system;
     const bool forbids = statvfs(home_tmpdir(), &system) == 0 && (system.f_flag & ST_NOEXEC);
     char *instead = forbids ? home_make(HOME_SPOOLS, error) : NULL;
-    const bool prepared = node_host_prepare(host, instead ? instead : home_tmpdir(), false, error);
+    const bool prepared =
+        node_host_prepare(host, instead ? instead : home_tmpdir(), GUARDIAN_SHARES_NOTHING, error);
     free(instead);
     return prepared;
 }

@@ -24,6 +24,29 @@ uint32_t machine_cpus(void)
     return (uint32_t)MAX(MIN((uint64_t)allowed, quota), 1);
 }
 
+uint32_t machine_count(enum machine_unit unit)
+{
+    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
+    if (unit == MACHINE_THREADS || sched_getaffinity(0, sizeof mask, mask) != 0)
+        return machine_cpus();
+    struct words seen = {0};
+    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++) {
+        if (!CPU_ISSET_S(cpu, sizeof mask, mask))
+            continue;
+        char *path = alloc_format("/sys/devices/system/cpu/cpu%zu/topology/%s_siblings_list", cpu,
+                                  unit == MACHINE_CORES ? "thread" : "core");
+        struct buffer siblings = {0};
+        file_read_all(path, PROC_MAX_BYTES, &siblings);
+        if (!siblings.size || !words_contain(&seen, siblings.data))
+            words_add(&seen, buffer_text(&siblings));
+        buffer_free(&siblings);
+        free(path);
+    }
+    const size_t count = seen.count;
+    words_free(&seen);
+    return (uint32_t)MIN(count, machine_cpus());
+}
+
 uint64_t machine_memory_bytes(void)
 {
     const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);

@@ -6,6 +6,9 @@
 
 /* Within the CPU mask and any cgroup quota; at least 1. */
 uint32_t machine_cpus(void);
+enum machine_unit { MACHINE_THREADS, MACHINE_CORES, MACHINE_SOCKETS };
+/* The same, counting the physical cores or the sockets that those belong to. */
+uint32_t machine_count(enum machine_unit unit);
 uint64_t machine_memory_bytes(void);
 uint64_t machine_free_bytes(void);
 /* Threads that want a core now, apart from the caller. Unlike a load average, it does not lag. */

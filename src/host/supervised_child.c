@@ -58,6 +58,11 @@ static pid_t fork_bound(int number, const sigset_t *mask)
     return child;
 }
 
+pid_t supervised_child_fork(int signal)
+{
+    return fork_bound(signal, NULL);
+}
+
 bool supervised_child_split(struct error *error)
 {
     sigset_t set, old;

@@ -7,12 +7,15 @@
 #include "base/error.h"
 
 #include <stdint.h>
+#include <sys/types.h>
 
 enum { SUPERVISED_CHILD_STOPPED = -1 };
 
 /* Forks, before any thread, and returns in the child, which is the supervised child. The stand-in
  * passes signals on, and ends as the supervised child does. */
 bool supervised_child_split(struct error *error);
+/* As fork(), but the child gets that signal when this thread dies. */
+pid_t supervised_child_fork(int signal);
 /* Gives the status that a shell would, or SUPERVISED_CHILD_STOPPED once no process of it is
  * left. */
 int supervised_child_run(char *const *argv, char *const *environment);

@@ -77,8 +77,9 @@ struct template_values job_templates_values(const struct job_templates *template
                                             const Wire__Task *task)
 {
     struct template_values values = {.seq = task->seq, .slot = 1, .slots = 1, .own = task->spec};
+    values.stored = (struct args){(const char *)task->args.data, task->args.len};
     if (job_templates_has_values(templates->spec))
-        values.args = (struct args){(const char *)task->args.data, task->args.len};
+        values.args = values.stored;
     return values;
 }
 

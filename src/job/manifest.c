@@ -22,6 +22,7 @@ void manifest_add_names(const struct template *template, const struct template_v
         return;
     }
     struct template_values one = *values;
+    one.stored = one.stored.size ? one.stored : one.args;
     for (struct args rest = values->args; args_next_record(&rest, &one.args);)
         words_adopt(names, expand(template, &one));
 }

@@ -154,21 +154,26 @@ static void poll_link(struct lock_client *lock_client)
     }
 }
 
+bool lock_client_join(struct file_semaphore *semaphore, const char *directory, const char *name,
+                      uint32_t seats, struct error *error)
+{
+    if (!file_make_directories(directory, 0700))
+        return fail_errno(error, "cannot create %s", directory);
+    const struct blob hash = blob_of_bytes(name, strlen(name));
+    char *path = alloc_format("%s/%.*s", directory, FILE_NAME_DIGITS, blob_name(&hash).text);
+    const bool joined = file_semaphore_join(semaphore, path, seats, error);
+    free(path);
+    return joined;
+}
+
 static bool join_file_semaphore(struct lock_client *lock_client, struct error *error)
 {
     const Wire__LockRequest *lock_request = lock_client->lease_client.lock_request;
     if (lock_request->kind != WIRE__LOCK_REQUEST__KIND__LOCK)
         return fail(error, "values need a pool; start one with `muster serve`, or reach one with "
                            "`muster login TOKEN`");
-    if (!file_make_directories(lock_client->lock_endpoint.directory, 0700))
-        return fail_errno(error, "cannot create %s", lock_client->lock_endpoint.directory);
-    const struct blob hash = blob_of_bytes(lock_request->name, strlen(lock_request->name));
-    char *path = alloc_format("%s/%.*s", lock_client->lock_endpoint.directory, FILE_NAME_DIGITS,
-                              blob_name(&hash).text);
-    const bool joined =
-        file_semaphore_join(&lock_client->file_semaphore, path, lock_request->seats, error);
-    free(path);
-    return joined;
+    return lock_client_join(&lock_client->file_semaphore, lock_client->lock_endpoint.directory,
+                            lock_request->name, lock_request->seats, error);
 }
 
 static void poll_file_semaphore(struct lock_client *lock_client)

@@ -3,6 +3,7 @@
  * back, and tells the caller when a lease has run out. The process must ignore SIGPIPE. */
 #pragma once
 
+#include "host/file_semaphore.h"
 #include "protocol/lease_client.h"
 
 #include <uv.h>
@@ -29,6 +30,9 @@ void lock_client_request(struct lock_client *lock_client, const Wire__LockReques
 void lock_client_lock(struct lock_client *lock_client, const char *name, uint32_t seats);
 /* As lease_client_deadline_ms(), on clock_boot_ms(). */
 uint64_t lock_client_deadline_ms(const struct lock_client *lock_client);
+/* Queues for a lock of this machine alone, without a client. */
+bool lock_client_join(struct file_semaphore *semaphore, const char *directory, const char *name,
+                      uint32_t seats, struct error *error);
 /* The descriptor that holds a lock of this machine alone, or -1. */
 int lock_client_descriptor(const struct lock_client *lock_client);
 /* Gives up the lock request, and the lock if it is held. The loop must run on to deliver that.

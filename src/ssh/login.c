@@ -81,14 +81,16 @@ static bool read_destination(struct login *login, struct error *error)
 
 static bool parse(struct login *login, const char *text, const char *ssh, struct error *error)
 {
-    if (*text == '@')
-        return fail(error, "GNU parallel's host groups are not supported");
+    const char *groups = text + (*text == '@');
+    const int groups_size = *text == '@' ? (int)strcspn(groups, "/") : 0;
+    text = groups + groups_size + (*text == '@');
     if (!take_cpus(&text, login, error))
         return false;
     const char *name = text + strlen(text);
     while (name > text && !strchr(BLANKS, name[-1]))
         name--;
     login->name = alloc_string(name);
+    login->groups = alloc_format("+%.*s+%s+", groups_size, groups, name);
     if (strcmp(text, ":") == 0)
         return true;
     const char *usual = getenv("PARALLEL_SSH");
@@ -101,6 +103,7 @@ static bool parse(struct login *login, const char *text, const char *ssh, struct
 static void login_free(struct login *login)
 {
     free(login->name);
+    free(login->groups);
     free(login->program);
     free(login->destination);
 }
@@ -128,6 +131,12 @@ bool logins_add(struct logins *logins, const char *text, const char *ssh, struct
     if (has_password(text))
         return fail(error, "a password in a login is not supported; use a key, or type it when "
                            "ssh asks");
+    if (*text == '@' && !strchr(text, '/')) {
+        for (; *text; text += 1 + strcspn(text + 1, "+"))
+            words_adopt(&logins->wanted_groups,
+                        alloc_format("+%.*s+", (int)strcspn(text + 1, "+"), text + 1));
+        return true;
+    }
     struct login login = {0};
     bool valid = parse(&login, text, ssh, error) ||
                  fail_wrap(error, "bad login '%.200s': %s", text, error->text);
@@ -224,15 +233,47 @@ static bool add_list(struct logins *logins, const char *list, const char *ssh, s
     return valid;
 }
 
+static bool is_wanted(const struct logins *logins, const struct login *login)
+{
+    for (size_t i = 0; i < logins->wanted_groups.count; i++)
+        if (strstr(login->groups, logins->wanted_groups.items[i]))
+            return true;
+    return logins->wanted_groups.count == 0;
+}
+
+static void copy_login(struct logins *logins, const struct login *login)
+{
+    struct login *copy = logins->items = alloc_zeroed(logins->count = 1, sizeof *copy);
+    *copy = *login;
+    char **const texts[] = {&copy->name, &copy->program, &copy->destination, &copy->groups};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = *texts[i] ? alloc_string(*texts[i]) : NULL;
+}
+
 bool logins_read(struct logins *logins, const struct login_options *options, struct error *error)
 {
+    if (options->only) {
+        copy_login(logins, options->only);
+        return true;
+    }
     for (size_t i = 0; i < options->lists.count; i++)
         if (!add_list(logins, options->lists.items[i], options->ssh, error))
             return false;
     for (size_t i = 0; i < options->files.count; i++)
         if (!add_file(logins, options->files.items[i], options->ssh, error))
             return false;
-    return logins->count || fail(error, "the list of hosts is empty");
+    const size_t count = logins->count;
+    logins->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        logins->items[i].delay_ms = options->delay_ms;
+        if (is_wanted(logins, &logins->items[i]))
+            logins->items[logins->count++] = logins->items[i];
+        else
+            login_free(&logins->items[i]);
+    }
+    return logins->count ||
+           fail(error, logins->wanted_groups.count ? "no host is in a group that -S @GROUP names"
+                                                   : "the list of hosts is empty");
 }
 
 void logins_free(struct logins *logins)
@@ -240,6 +281,7 @@ void logins_free(struct logins *logins)
     for (size_t i = 0; i < logins->count; i++)
         login_free(&logins->items[i]);
     free(logins->items);
+    words_free(&logins->wanted_groups);
     *logins = (struct logins){0};
 }
 

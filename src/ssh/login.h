@@ -15,28 +15,33 @@ struct login {
     char *destination; /* [USER@]HOST */
     uint16_t port;     /* 0 if none was given */
     uint32_t cpus;     /* 0 if none were given */
+    char *groups;      /* each with a + on both sides; its own name is one */
+    uint64_t delay_ms; /* after it has been dialled, before another is */
 };
 
 /* As typed. */
 struct login_options {
     struct words lists;
     struct words files;
-    const char *ssh; /* NULL for $PARALLEL_SSH, or else ssh */
+    const char *ssh;          /* NULL for $PARALLEL_SSH, or else ssh */
+    uint64_t delay_ms;        /* --ssh-delay */
+    const struct login *only; /* if set, it stands for the lists and the files */
 };
 
 struct logins {
     struct login *items;
     size_t count;
+    struct words wanted_groups; /* -S @GROUP; logins_read() drops the hosts that are in none */
 };
 
 static inline bool login_options_given(const struct login_options *options)
 {
-    return options->lists.count || options->files.count;
+    return options->lists.count || options->files.count || options->only;
 }
 
 void login_options_free(struct login_options *options);
 
-/* Adds one [CPUS/][COMMAND ]NAME, unless it is there already. */
+/* Adds one [@GROUPS/][CPUS/][COMMAND ]NAME, unless it is there already. */
 bool logins_add(struct logins *logins, const char *text, const char *ssh, struct error *error);
 /* Fails if the options name no host. The list needs logins_free() even then. */
 bool logins_read(struct logins *logins, const struct login_options *options, struct error *error);

@@ -50,6 +50,7 @@ struct ssh_fanout {
     uv_timer_t timer;
     struct deque connections;
     size_t answers;
+    uint64_t next_dial_ms;
 };
 
 static void on_timer(uv_timer_t *timer);
@@ -143,7 +144,7 @@ static void dial(struct connection *connection)
 
 static void on_timer(uv_timer_t *timer)
 {
-    const struct ssh_fanout *fanout = timer->data;
+    struct ssh_fanout *fanout = timer->data;
     const uint64_t now_ms = uv_now(timer->loop);
     size_t dialling = 0;
     for (size_t i = 0; i < fanout->connections.count; i++) {
@@ -153,8 +154,11 @@ static void on_timer(uv_timer_t *timer)
     uint64_t next_ms = UINT64_MAX;
     for (size_t i = 0; i < fanout->connections.count; i++) {
         struct connection *connection = deque_at(&fanout->connections, i);
+        if (connection->state == CONNECTION_WAITING)
+            connection->due_ms = MAX(connection->due_ms, fanout->next_dial_ms);
         if (connection->state == CONNECTION_WAITING && connection->due_ms <= now_ms &&
             dialling < MAX_DIALLING) {
+            fanout->next_dial_ms = now_ms + connection->login->delay_ms;
             dial(connection);
             dialling++;
         }

@@ -75,6 +75,18 @@ compare_section() {
     compare_section env_parallel
 }
 
+@test "Perl expressions, --rpl and --filter give the same tasks" {
+    compare_section perl
+}
+
+@test "lasting tasks get the same shares of a stream" {
+    compare_section shares
+}
+
+@test "semaphores, --onall, scripts and parset give the same output" {
+    compare_section modes
+}
+
 @test "bats --jobs 2 runs two files at once" {
     printf '@test "%s" { touch %s; eventually test -e %s; }\n' ping ping pong >ping.bats
     printf '@test "%s" { touch %s; eventually test -e %s; }\n' pong pong ping >pong.bats
@@ -84,12 +96,10 @@ compare_section() {
 }
 
 @test "what is unsupported is refused by name, and nothing runs" {
-    for option in --sqlmaster --sqlworker --sqlandworker --rpl --no-such-option; do
+    for option in --sqlmaster --sqlworker --sqlandworker --tmux --no-such-option; do
         run -255 stand_in bounded parallel "$option" x touch ::: ran
         mentions "$output" "${option#--}"
     done
-    run -255 stand_in bounded parallel 'touch {= s/x/y/ =}' ::: ran
-    mentions "$output" 'perl'
     [[ ! -e ran ]]
 }
 
@@ -98,7 +108,6 @@ compare_section() {
     refused '\{1#\}' run touch '{1#}' ::: ran
     refused 'uniq' run --plus -X touch '{uniq}' ::: ran
     refused '--compress' run --compress --results out touch ::: ran
-    refused '--shellquote' run --shellquote --shellquote touch ::: ran
     refused 'bytes of -s' run -s 8 touch ::: ran
     PARALLEL_CSH=-k refused PARALLEL_CSH run touch ::: ran
     PARALLEL_ENV='set x 1' PARALLEL_SHELL=fish refused PARALLEL_ENV run touch ::: ran
@@ -125,13 +134,6 @@ compare_section() {
 
 @test "--pipe --csv counts rows, not lines" {
     same "$(printf '1,"a\nb"\n2,c\n' | muster run -k --pipe --csv -N1 wc -l)" 2 1
-}
-
-@test "a link named sem is refused by name" {
-    ln -s "$MUSTER_BUILD/bin/muster" sem
-    run -255 bounded ./sem run touch ::: ran
-    mentions "$output" 'sem is not supported'
-    [[ ! -e ran ]]
 }
 
 @test "--citation succeeds, silently" {

@@ -102,7 +102,8 @@ static void open_pool(struct pool *pool)
     *pool = (struct pool){.workers = {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
     struct worker *workers = pool->workers, *a = &workers[0], *b = &workers[1], *c = &workers[2];
     for (size_t i = 0; i < WORKERS; i++)
-        assert_non_null(workers[i].parts.guardian = guardian_start("/tmp", false, &error));
+        assert_non_null(workers[i].parts.guardian =
+                            guardian_start("/tmp", GUARDIAN_SHARES_NOTHING, &error));
     struct hub *hub = &pool->hub;
     hub->gateway =
         gateway_open(uv_default_loop(),

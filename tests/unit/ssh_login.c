@@ -32,6 +32,7 @@ static void reads_every_form(void **state)
         {"a,4/me@b, :", "0|ssh|a|0 + 4|ssh|me@b|0 + 0|||0"},
         {"a\nb,a,", "0|ssh|a|0 + 0|ssh|b|0"},
         {"16/:", "16|||0"},
+        {"@x/a,@x+y/4/b,@z/c,d,@y+d", "4|ssh|b|0 + 0|ssh|d|0"},
         {"me@example.org@pc:2222", "0|ssh|me@example.org@pc|2222"},
         {"10.0.0.1", "0|ssh|10.0.0.1|0"},
         {"::1,::1p22,::1#23,me@[::1]:24,[::2]",
@@ -53,11 +54,20 @@ static void names_each_mistake(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"", "empty"},          {"-v", "start with '-'"},    {"ssh -v", "start with '-'"},
-        {"me@-v", "with '-'"},  {"[-v]:22", "with '-'"},     {"0/a", "cores"},
-        {"4/", "no host"},      {"me@", "no host"},          {"a:0", "port"},
-        {"a:65536", "port"},    {"a:ssh", "port"},           {"[]", "no host"},
-        {"@group/a", "groups"}, {"me:secret@a", "password"},
+        {"", "empty"},
+        {"-v", "start with '-'"},
+        {"ssh -v", "start with '-'"},
+        {"me@-v", "with '-'"},
+        {"[-v]:22", "with '-'"},
+        {"0/a", "cores"},
+        {"4/", "no host"},
+        {"me@", "no host"},
+        {"a:0", "port"},
+        {"a:65536", "port"},
+        {"a:ssh", "port"},
+        {"[]", "no host"},
+        {"@group/a,@other", "no host is in a group"},
+        {"me:secret@a", "password"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buffer text = {0};

@@ -2,17 +2,22 @@
 #include "base/console.h"
 #include "cli/command.h"
 #include "cli/run/local_run.h"
+#include "cli/run/on_all.h"
 #include "cli/run/pool_run.h"
+#include "cli/run/semaphore.h"
 #include "cli/run/summary.h"
 #include "host/machine.h"
 #include "host/signals.h"
 #include "launch/ranks.h"
 #include "ledger/query.h"
 #include "spec/options/flags.h"
+#include "spec/options/shebang.h"
+#include "spec/plan/environment.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
@@ -29,6 +34,9 @@ static const struct flags_help submit_help = {
 static int answer(const struct options *options, bool as_parallel)
 {
     struct buffer text = {0};
+    struct error error;
+    if (options->action == OPTIONS_RECORD_VARIABLES)
+        return environment_record(&error) ? 0 : console_fail(&error);
     if (options->action == OPTIONS_HELP && options->submit)
         flags_describe(&submit_help, NULL, &text);
     else if (options->action == OPTIONS_HELP)
@@ -38,6 +46,8 @@ static int answer(const struct options *options, bool as_parallel)
                       MUSTER_VERSION);
     else if (options->action == OPTIONS_COUNT_CPUS)
         buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
+    else if (options->action == OPTIONS_COUNT_SOCKETS)
+        buffer_format(&text, "%" PRIu32 "\n", machine_count(MACHINE_SOCKETS));
     else if (options->action == OPTIONS_MAX_CHARS)
         buffer_format(&text, "%d\n", SPAWN_REQUEST_COMMAND_MAX_BYTES);
     else if (options->action == OPTIONS_MIN_VERSION)
@@ -54,6 +64,13 @@ static void mark_if_succeeded(struct plan *plan)
     if (query_job_is_finished(&job) && job.failed == 0)
         run_catalog_mark(&plan->run_catalog, &plan->entry, false);
     proto_free(job.spec);
+}
+
+/* The shell function parset evaluates the output, and has no other way to learn the status. */
+static int tell_parset(int status)
+{
+    console_print_format("return %d\n", status);
+    return status;
 }
 
 static int run_here(struct plan *plan, size_t count, char *const *argv)
@@ -85,6 +102,8 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
     if (fatal_signal || local.stuck) {
         ledger_close(plan->ledger);
         status = ranks_close(plan->ranks, status);
+        if (plan->options->parset)
+            tell_parset(status);
         if (fatal_signal)
             signals_raise(fatal_signal);
         _exit(fatal_signal ? 128 + fatal_signal : status);
@@ -113,6 +132,12 @@ int command_run_quietly(struct options *options)
 {
     signal(SIGXFSZ, SIG_IGN);
     return run(options, 0, NULL, true);
+}
+
+static int run_part(struct options *options)
+{
+    options->on_all = false;
+    return command_run_quietly(options);
 }
 
 /* Under mpirun or srun, whatever the command does happens once. */
@@ -144,7 +169,12 @@ static int run_parsed(struct options *options, size_t count, char *const *argv, 
     options->feed.splits_arguments = as_parallel;
     options->pool = options->pool || options->submit;
     const struct launcher launcher = launcher_read();
+    if (options->shows_limits)
+        console_print_format("Maximal size of command: %d\n", SPAWN_REQUEST_COMMAND_MAX_BYTES);
     const int status = options->action != OPTIONS_RUN ? answer(options, as_parallel)
+                       : options->semaphore.given && !options->submit
+                           ? semaphore_run(options, run_part)
+                       : options->on_all && !options->submit ? on_all_run(options, run_part)
                        : launcher.kind != LAUNCHER_NONE && !as_parallel
                            ? run_as_rank(launcher, options, count, argv)
                            : run(options, count, argv, as_parallel);
@@ -167,9 +197,34 @@ static int parse_and_run(size_t count, char *const *argv, bool as_parallel, bool
     return run_parsed(options, count, argv, as_parallel);
 }
 
+static int run_typed(size_t count, char *const *argv, bool as_parallel, bool as_sem)
+{
+    struct words words = {0};
+    struct error error;
+    if (as_sem)
+        words_add(&words, "--semaphore");
+    const bool is_script = shebang_is_given(count, argv);
+    for (size_t i = 0; !is_script && i < count; i++)
+        words_add(&words, argv[i]);
+    const int status = !is_script || shebang_rewrite(count, argv, !as_sem, &words, &error)
+                           ? parse_and_run(words.count, words.items, as_parallel, false)
+                           : console_fail(&error);
+    words_free(&words);
+    return status;
+}
+
 int command_run(size_t count, char *const *argv, bool as_parallel)
 {
-    return parse_and_run(count, argv, as_parallel, false);
+    const int status = run_typed(count, argv, as_parallel, false);
+    for (size_t i = 0; i < count && argv[i][0] == '-'; i++)
+        if (strcmp(argv[i], "--_parset") == 0)
+            return tell_parset(status);
+    return status;
+}
+
+int command_sem(size_t count, char *const *argv)
+{
+    return run_typed(count, argv, true, true);
 }
 
 int command_submit(size_t count, char *const *argv)

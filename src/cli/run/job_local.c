@@ -158,7 +158,8 @@ static bool start_node(struct job_local *local, struct error *error)
 
 static bool start(struct job_local *local, struct error *error)
 {
-    return node_host_prepare(&local->host, local->pipeline->stages[0].plan.tmpdir, true, error) &&
+    return node_host_prepare(&local->host, local->pipeline->stages[0].plan.tmpdir,
+                             GUARDIAN_SHARES_OUTPUT, error) &&
            node_host_open_store(&local->host, local->record.store_directory, true, 0, error) &&
            job_fill(&local->record, local->pipeline, local->host.store, error) &&
            start_node(local, error);

@@ -1,6 +1,7 @@
 #include "cli/run/local_run.h"
 
 #include "host/clock.h"
+#include "host/pressure.h"
 #include "launch/run_hosts.h"
 #include "ssh/prompt.h"
 
@@ -136,6 +137,10 @@ static void on_tick(uv_timer_t *ticker)
     struct local_run *local = ticker->data;
     follow_slots(local);
     check_slurm_deadline(local);
+    if (local->plan->options->suspend_bytes && !local->give_up_ms)
+        local->has_suspended =
+            pressure_suspend(guardian_process_id(local->host.guardian),
+                             local->plan->options->suspend_bytes, local->has_suspended);
     run_hosts_check(local->run_hosts);
     if (!local->run_hosts || !prompt_is_open())
         progress_display_show(&local->progress_display, local->client, false);
@@ -216,8 +221,12 @@ static bool start(struct local_run *local, struct error *error)
                                                .failed = on_node_failure,
                                                .starting = announce,
                                                .reporting = before_report}};
+    static const enum guardian_sharing sharings[] = {
+        [OPTIONS_SHARES_NOTHING] = GUARDIAN_SHARES_OUTPUT,
+        [OPTIONS_SHARES_INPUT] = GUARDIAN_SHARES_INPUT,
+        [OPTIONS_SHARES_TERMINAL] = GUARDIAN_SHARES_TERMINAL};
     const bool keeps_results = plan->submit.spec->keeps_results;
-    if (!node_host_prepare(&local->host, plan->tmpdir, true, error) ||
+    if (!node_host_prepare(&local->host, plan->tmpdir, sharings[plan->options->sharing], error) ||
         ((plan->has_hosts || keeps_results) &&
          !node_host_open_store(&local->host, NULL, false, STORE_BYTES, error)) ||
         !node_host_assemble(&local->host, parts, plan->lock_endpoint, error))

@@ -17,7 +17,8 @@ struct local_run {
     int fatal_signal;
     struct slurm_deadline slurm_deadline;
     bool out_of_time;
-    bool stuck; /* a thread is still blocked, so nothing may be freed */
+    bool has_suspended; /* a task, for --memsuspend */
+    bool stuck;         /* a thread is still blocked, so nothing may be freed */
 };
 
 /* Returns when no task is left and the ledger is whole. False if the node itself failed. */

@@ -101,7 +101,7 @@ void summary_say_halt(const struct plan *plan, const struct client_outcome *outc
 void summary_print(struct plan *plan, const struct client_outcome *outcome, size_t count,
                    char *const *argv)
 {
-    if (outcome->deciding_task)
+    if (outcome->deciding_task && !plan->options->semaphore.given)
         summary_say_halt(plan, outcome);
     struct query_job job;
     if (plan->quiet || outcome->reader_gone || !isatty(STDERR_FILENO) ||

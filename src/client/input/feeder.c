@@ -87,6 +87,8 @@ static bool may_read(const struct feeder *feeder, uint64_t share)
 {
     if (feeder->read_weight - feeder->stored_weight >= UNSTORED_WEIGHT)
         return false;
+    if (feeder->options.source->brake)
+        return feeder->unended_tasks < feeder->options.slots;
     if (feeder->unended_tasks <= feeder->options.slots)
         return true;
     /* A stream's blocks wait in memory. */
@@ -145,7 +147,7 @@ static Wire__Task *pack_flow(struct feeder *feeder, const struct source_task *it
 static Wire__Task *pack_task(struct feeder *feeder, const struct source_task *item)
 {
     const Wire__Task task = task_of(feeder, item);
-    const struct block *block = feeder->options.source->blocks ? &item->block : NULL;
+    const struct block *block = source_has_blocks(feeder->options.source) ? &item->block : NULL;
     Wire__Task *whole =
         block && feeder->options.beside_coordinator
             ? block_buffer_block(&feeder->block_buffer, &task, block, &feeder->error)
@@ -317,8 +319,8 @@ struct feeder *feeder_new(const struct feeder_options *options)
                                      .store = options->store,
                                      .unpacks = options->unpacks};
     const Wire__Job *spec = options->source->job_templates->spec;
-    feeder->is_bare =
-        !options->source->blocks && !spec->output[0] && !spec->n_transfers && !spec->n_returns;
+    feeder->is_bare = !source_has_blocks(options->source) && !spec->output[0] &&
+                      !spec->n_transfers && !spec->n_returns;
     feeder->makes_ranges = feeder->is_bare && range_applies(spec);
     return feeder;
 }
@@ -357,8 +359,9 @@ void feeder_stored(struct feeder *feeder, uint64_t last_task)
     unlock_and_wake(feeder);
 }
 
-void feeder_ended(struct feeder *feeder, const Wire__Task *task)
+void feeder_ended(struct feeder *feeder, const Wire__Task *task, bool failed)
 {
+    source_note_end(feeder->options.source, task, failed);
     if (feeder->options.beside_coordinator)
         pins_release_task(feeder->options.store, task);
     const uint64_t weight = weight_of(feeder, task);

@@ -1,6 +1,7 @@
 #include "client/input/source.h"
 
 #include "base/text.h"
+#include "input/template/computed.h"
 #include "wire/amount.h"
 
 #include <inttypes.h>
@@ -17,11 +18,21 @@ static size_t measure(void *context, struct args args)
 {
     struct source *source = context;
     const struct job_templates *job_templates = source->job_templates;
+    struct buffer computed = {0};
+    if (source->evaluator.expressions.count) {
+        bool skipped;
+        struct error reported_later;
+        buffer_add(&computed, args.data, args.size);
+        evaluator_compute(&source->evaluator, source->seq + 1, &computed, &skipped,
+                          &reported_later);
+        args = args_of(&computed);
+    }
     buffer_clear(&source->scratch);
     job_templates_show(
         job_templates,
         &(struct template_values){.args = args, .seq = source->seq + 1, .slot = 1, .slots = 1},
         &source->scratch);
+    buffer_free(&computed);
     return source->scratch.size +
            (job_templates->output ? TEMPORARY_NAME_BYTES + strlen(job_templates->spec->directory)
                                   : 0);
@@ -53,7 +64,10 @@ void source_init(struct source *source)
 
 static struct template_values values_of(const struct source *source, uint64_t seq, struct args args)
 {
-    return (struct template_values){.args = source->blocks ? (struct args){0} : args, .seq = seq};
+    return (struct template_values){
+        .args = !source->feed && source_has_blocks(source) ? (struct args){0} : args,
+        .stored = args,
+        .seq = seq};
 }
 
 static bool has_files(struct source *source, const struct template_values *values, bool failed)
@@ -75,6 +89,7 @@ bool source_remember(struct source *source, uint64_t seq, struct args args, bool
     const struct template_values values = values_of(source, seq, args);
     if (!has_files(source, &values, failed))
         return false;
+    args = computed_strip(args);
     if (source->key == SOURCE_BY_PLACE)
         history_put_place(source->history, seq, args.data, args.size, failed);
     if (source->key != SOURCE_BY_RECORD)
@@ -97,6 +112,7 @@ void source_remember_block(struct source *source, uint64_t seq, struct args args
 {
     if (!source->logged_blocks)
         source->logged_blocks = history_new();
+    args = computed_strip(args);
     history_put_place(source->logged_blocks, seq, args.data, args.size, false);
 }
 
@@ -121,13 +137,16 @@ static void name_block(const struct block *block, struct buffer *args)
 
 static bool has_args(const struct source_task *task, const struct buffer *args)
 {
-    return args->size == task->args.size && memcmp(args->data, task->args.data, args->size) == 0;
+    return args->size == computed_strip(args_of(&task->args)).size &&
+           memcmp(args->data, task->args.data, args->size) == 0;
 }
 
 static bool is_finished(struct source *source, const struct source_task *task)
 {
     const struct template_values values = values_of(source, task->seq, args_of(&task->args));
     struct buffer *past = &source->scratch;
+    const struct args name =
+        evaluator_is_empty(&source->evaluator) ? values.stored : computed_strip(values.stored);
     const enum history_match at_place = source->key == SOURCE_BY_PLACE
                                             ? history_get_place(source->history, task->seq, past)
                                             : HISTORY_NEW;
@@ -135,12 +154,12 @@ static bool is_finished(struct source *source, const struct source_task *task)
     if (at_place != HISTORY_NEW
             ? !has_args(task, past)
             : source->key == SOURCE_BY_PLACE &&
-                  history_claim(source->history, task->args.data, task->args.size) != HISTORY_NEW)
+                  history_claim(source->history, name.data, name.size) != HISTORY_NEW)
         return false;
     enum history_match match = at_place;
     if (source->key != SOURCE_BY_PLACE && source->history &&
         !(source->key == SOURCE_BY_RECORD && source->fill))
-        match = history_claim(source->history, task->args.data, task->args.size);
+        match = history_claim(source->history, name.data, name.size);
     if (source->results)
         match = results_exist(source->results, &values) &&
                         has_files(source, &values, match == HISTORY_FAILED)
@@ -189,21 +208,65 @@ static bool check_log(struct source *source, const struct source_task *task, boo
     return !blocks || history_check(blocks, error);
 }
 
+static bool count_feed(struct source *source, struct buffer *args, struct error *error)
+{
+    source->counted = history_new();
+    enum feed_status status;
+    uint64_t count = 0;
+    while ((status = feed_next(source->feed, args, error)) == FEED_MORE)
+        history_add_redo(source->counted, ++count, 0, args->data, args->size);
+    source->evaluator.total = source->seq + count;
+    return status == FEED_END &&
+           (!source->spreader || spreader_expect(source->spreader, count, error));
+}
+
+static enum feed_status read_feed(struct source *source, struct buffer *args, struct error *error)
+{
+    if (!source->counts_first)
+        return feed_next(source->feed, args, error);
+    if (!source->counted && !count_feed(source, args, error))
+        return FEED_FAILED;
+    uint64_t unused;
+    const bool has_next = history_next_redo(source->counted, &source->counted_id, &unused, args);
+    return !history_check(source->counted, error) ? FEED_FAILED : has_next ? FEED_MORE : FEED_END;
+}
+
+static enum feed_status read_one(struct source *source, struct source_task *task,
+                                 struct error *error)
+{
+    enum feed_status status = source->feed     ? read_feed(source, &task->args, error)
+                              : source->blocks ? blocks_next(source->blocks, &task->block, error)
+                                               : FEED_END;
+    if (status == FEED_MORE && source->blocks && task->block.cut == BLOCKS_BY_RECORDS)
+        name_block(&task->block, &task->args);
+    if (status == FEED_END && source->spreader) {
+        status = spreader_next(source->spreader, source->seq + 1, &task->block, error);
+        buffer_clear(&task->args);
+        args_add(&task->args, "share", strlen("share"), true);
+    }
+    return status;
+}
+
 static enum feed_status read_next(struct source *source, struct source_task *task,
                                   struct error *error)
 {
-    do {
-        const enum feed_status status = source->feed
-                                            ? feed_next(source->feed, &task->args, error)
-                                            : blocks_next(source->blocks, &task->block, error);
+    for (bool skipped = true; skipped;) {
+        const enum feed_status status = read_one(source, task, error);
         if (status != FEED_MORE)
             return status;
         task->seq = ++source->seq;
-    } while (source->feed &&
-             !template_admits(source->job_templates->command, args_of(&task->args)));
-    if (!source->feed && task->block.cut == BLOCKS_BY_RECORDS)
-        name_block(&task->block, &task->args);
-    return FEED_MORE;
+        skipped =
+            source->feed && !template_admits(source->job_templates->command, args_of(&task->args));
+        if (!skipped && !evaluator_is_empty(&source->evaluator) &&
+            !evaluator_judge(&source->evaluator, task->seq, &task->args, &skipped, error))
+            return FEED_FAILED;
+        if (skipped && source->spreader)
+            spreader_release(source->spreader, task->seq);
+    }
+    return source->feed && source->spreader &&
+                   !spreader_add(source->spreader, task->seq, &task->block, error)
+               ? FEED_FAILED
+               : FEED_MORE;
 }
 
 static enum feed_status redo_next(struct source *source, struct source_task *task)
@@ -267,7 +330,8 @@ static enum feed_status read_whole(struct source *source, struct source_task *ta
     return FEED_MORE;
 }
 
-enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
+static enum feed_status take_next(struct source *source, struct source_task *task,
+                                  struct error *error)
 {
     const Wire__Job *spec = source->job_templates->spec;
     if (source->graph_hooks) {
@@ -288,7 +352,7 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
             history_add_redo(source->history, task->seq, task->seq, task->args.data,
                              task->args.size);
     }
-    const bool has_list = (source->feed || source->blocks) && !source->ended;
+    const bool has_list = (source->feed || source_has_blocks(source)) && !source->ended;
     if (source->has_held_tasks || !has_list) {
         const enum feed_status status = redo_next(source, task);
         if (!history_check(source->history, error))
@@ -300,8 +364,54 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
     return read_unfinished(source, task, error);
 }
 
+static bool pass_brake(struct source *source, const struct template_values *values, bool *declined,
+                       struct error *error)
+{
+    buffer_clear(&source->scratch);
+    job_templates_show(source->job_templates, values, &source->scratch);
+    return brake_pass(source->brake, buffer_text(&source->scratch), declined, error);
+}
+
+enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
+{
+    enum feed_status status;
+    bool declined = false;
+    do {
+        status = take_next(source, task, error);
+        if (status != FEED_MORE || (!source->brake && !source->task_templates.templates.count))
+            break;
+        struct template_values values = values_of(source, task->seq, args_of(&task->args));
+        values.total = source->evaluator.total;
+        values.slot = values.slots = 1;
+        if ((source->brake && !pass_brake(source, &values, &declined, error)) ||
+            (!declined && !task_templates_write(&source->task_templates, &values, error)))
+            status = FEED_FAILED;
+    } while (status == FEED_MORE && declined);
+    if (status == FEED_FAILED && source->spreader)
+        spreader_finish(source->spreader);
+    return status;
+}
+
+bool source_has_blocks(const struct source *source)
+{
+    return source->blocks || source->spreader;
+}
+
+void source_note_end(struct source *source, const Wire__Task *task, bool failed)
+{
+    if (source->spreader)
+        spreader_release(source->spreader, task->seq);
+    if (source->brake)
+        brake_note(source->brake, task->failures + failed, !failed);
+}
+
 void source_free(struct source *source)
 {
+    spreader_close(source->spreader);
+    evaluator_free(&source->evaluator);
+    task_templates_free(&source->task_templates);
+    brake_free(source->brake);
+    history_free(source->counted);
     task_frames_free(&source->frames);
     feed_close(source->feed);
     blocks_close(source->blocks);

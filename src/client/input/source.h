@@ -5,8 +5,12 @@
 #pragma once
 
 #include "client/graph_hooks.h"
+#include "client/input/brake.h"
 #include "client/input/declared.h"
+#include "client/input/evaluator.h"
+#include "client/input/spreader.h"
 #include "client/input/task_frames.h"
+#include "client/input/task_templates.h"
 #include "client/output/joblog.h"
 #include "input/sources/blocks.h"
 #include "job/job_templates.h"
@@ -30,9 +34,17 @@ struct source {
      * list. */
     struct feed *feed;
     struct blocks *blocks;
+    struct spreader *spreader; /* in place of blocks, or under --tee beside the feed */
     struct feed_hooks hooks;
     bool fill;
     const struct job_templates *job_templates;
+
+    struct evaluator evaluator;
+    struct task_templates task_templates;
+    struct brake *brake; /* or NULL */
+    bool counts_first;   /* the whole feed is read into `counted` before any task is given */
+    struct history *counted;
+    uint64_t counted_id;
 
     struct history *history; /* or NULL */
     enum source_key key;
@@ -72,6 +84,10 @@ struct source_task {
 
 void source_init(struct source *source);
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error);
+/* Whether its tasks have a block as their input. */
+bool source_has_blocks(const struct source *source);
+/* From any thread: a task that it gave has its final result. */
+void source_note_end(struct source *source, const Wire__Task *task, bool failed);
 /* Notes a finished task in the history, under the source's kind of key. False if it has to run
  * again instead, because a file of it is missing. */
 bool source_remember(struct source *source, uint64_t seq, struct args args, bool failed);

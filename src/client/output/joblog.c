@@ -225,6 +225,8 @@ bool joblog_matches(const char *logged, const struct job_templates *job_template
                     const struct template_values *values)
 {
     const unsigned uses = job_templates_uses(job_templates);
+    if ((uses & TEMPLATE_PERL) && (uses & TEMPLATE_SLOT))
+        return true; /* no pattern stands for what Perl makes of a slot */
     const bool varies = uses & (TEMPLATE_SLOT | TEMPLATE_TOTAL);
     struct template_values any = *values;
     any.total = any.slot = any.slots = ANY_NUMBER;

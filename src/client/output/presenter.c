@@ -62,12 +62,27 @@ static char *tag_of(const struct presenter *presenter, const struct template_val
     return buffer_take(&tag);
 }
 
+/* Gives the tag, which may be NULL, the colours of its task. Returns what ends each such line. */
+static const char *paint(const struct presenter *presenter, uint64_t seq, bool failed, char **tag)
+{
+    enum { BLACK = 16, WHITE = 231, RED = 196 };
+    static const uint8_t pale[] = {153, 157, 229, 219, 159, 223, 183, 151, 217, 252, 117, 186};
+    const bool is_red = failed && presenter->colors_failed;
+    if (!is_red && !presenter->colors)
+        return NULL;
+    char *plain = *tag;
+    *tag = alloc_format("\033[48;5;%d;38;5;%dm\033[K%s", is_red ? RED : pale[seq % COUNT_OF(pale)],
+                        is_red ? WHITE : BLACK, plain ? plain : "");
+    free(plain);
+    return "\033[m";
+}
+
 static char *command_line_of(const struct presenter *presenter,
                              const struct template_values *values)
 {
     struct buffer line = {0};
     job_templates_show(presenter->job_templates, values, &line);
-    if (presenter->shell_quote) {
+    for (int i = 0; i < presenter->shell_quotes; i++) {
         char *command = buffer_take(&line);
         quote_word_in(quote_dialect_of(presenter->job_templates->spec->syntax->shell), &line,
                       command);
@@ -183,6 +198,16 @@ static bool save_as_results(struct presenter *presenter, const struct record *re
     return named;
 }
 
+static bool assign(struct presenter *presenter, const struct record *record, struct error *error)
+{
+    struct buffer code = {0};
+    const bool printed =
+        parset_assign(presenter->parset, record, &code, error) &&
+        print(presenter, STDOUT_FILENO, &(struct record_output){.lead = code.data}, error);
+    buffer_free(&code);
+    return printed;
+}
+
 bool presenter_flush(struct presenter *presenter, struct error *error)
 {
     if (presenter->executor)
@@ -208,8 +233,9 @@ static bool write_outputs(struct presenter *presenter, const struct record *reco
         return save_as_results(presenter, record, error);
     if (presenter->drive_results)
         return print(presenter, STDERR_FILENO, &record->err, error);
-    return (presenter->files ? save_as_file(presenter, record, error)
-                             : print(presenter, STDOUT_FILENO, &record->out, error)) &&
+    return (presenter->parset  ? assign(presenter, record, error)
+            : presenter->files ? save_as_file(presenter, record, error)
+                               : print(presenter, STDOUT_FILENO, &record->out, error)) &&
            print(presenter, STDERR_FILENO, &record->err, error);
 }
 
@@ -280,6 +306,8 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     record.values.slots = result ? result->slots : chunk->slots;
     record.values.total = total;
     char *tag = tag_of(presenter, &record.values);
+    const char *line_end =
+        paint(presenter, record.values.seq, result && result_failed(result), &tag);
     const bool first =
         result ? result->streamed_out_bytes + result->streamed_err_bytes == 0 : chunk->first;
     struct error unimportant;
@@ -293,6 +321,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     record.out = output_of(out, out_path, tag);
     record.out.lead = lead;
     record.err = output_of(err, err_path, tag);
+    record.out.line_end = record.err.line_end = line_end;
     const bool written = result ? write_result(presenter, piece, copy, &record, error)
                                 : write_outputs(presenter, &record, error);
     free(err_path);
@@ -321,7 +350,8 @@ static bool write_single(struct presenter *presenter, const Wire__Piece *piece, 
 /* Whether all that it writes of a task is the task's own output, and its files. */
 static bool adds_nothing(const struct presenter *presenter)
 {
-    return !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
+    return !presenter->parset && !presenter->colors && !presenter->colors_failed &&
+           !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
            !presenter->trace && !presenter->drive_results && !presenter->result_fd &&
            !presenter->once_filter && !presenter->graph_hooks;
 }
@@ -358,6 +388,7 @@ void presenter_free(struct presenter *presenter)
     buffer_free(&presenter->unsent);
     once_filter_free(presenter->once_filter);
     template_free(presenter->tag);
+    parset_close(presenter->parset);
     joblog_close(presenter->joblog);
     results_close(presenter->results);
 }

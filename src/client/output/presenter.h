@@ -6,6 +6,7 @@
 #include "client/graph_hooks.h"
 #include "client/output/joblog.h"
 #include "client/output/once_filter.h"
+#include "client/output/parset.h"
 #include "client/output/results.h"
 #include "job/job_templates.h"
 #include "store/store.h"
@@ -25,9 +26,12 @@ struct presenter {
     struct once_filter *once_filter;       /* of a job with one task; or NULL */
     const struct graph_hooks *graph_hooks; /* if set, it takes every piece */
     struct executor *executor;             /* if set, it takes each piece as it is */
+    struct parset *parset;                 /* or NULL */
+    bool colors;                           /* each task's lines get a colour of their own */
+    bool colors_failed;                    /* those of a failed task are white on red */
     bool verbose;
     bool trace;       /* -t, for tasks whose start is not seen here */
-    bool shell_quote; /* commands are shown as one quoted word */
+    int shell_quotes; /* how many times a command is quoted as one word, when it is shown */
     bool in_place;    /* --pipepart */
     bool mid_line;    /* the last thing written did not end its line */
     bool reader_gone; /* a write failed with EPIPE */

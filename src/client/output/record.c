@@ -53,6 +53,7 @@ static bool walk_untagged(const struct record_output *output, record_visitor *vi
 
 struct tagger {
     const char *tag;
+    const char *line_end;
     record_visitor *visit;
     void *context;
     struct buffer pending;
@@ -71,6 +72,10 @@ static bool tag_lines(void *context, const char *bytes, size_t size, struct erro
         for (tagger->mid_line = true; tagger->mid_line && bytes < end; bytes++)
             tagger->mid_line = *bytes != '\n' && *bytes != '\r';
         buffer_add(pending, start, (size_t)(bytes - start));
+        if (tagger->line_end && !tagger->mid_line) {
+            buffer_resize(pending, pending->size - 1);
+            buffer_format(pending, "%s%c", tagger->line_end, bytes[-1]);
+        }
         if (pending->size < CHUNK_BYTES && bytes < end)
             continue;
         if (!tagger->visit(tagger->context, pending->data, pending->size, error))
@@ -85,8 +90,11 @@ bool record_output_walk(const struct record_output *output, record_visitor *visi
 {
     if (!output->tag)
         return walk_untagged(output, visit, context, error);
-    struct tagger tagger = {.tag = output->tag, .visit = visit, .context = context};
-    const bool walked = walk_untagged(output, tag_lines, &tagger, error);
+    struct tagger tagger = {
+        .tag = output->tag, .line_end = output->line_end, .visit = visit, .context = context};
+    const bool walked =
+        walk_untagged(output, tag_lines, &tagger, error) &&
+        (!tagger.line_end || !tagger.mid_line || tag_lines(&tagger, "\n", 1, error));
     buffer_free(&tagger.pending);
     return walked;
 }

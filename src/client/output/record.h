@@ -11,7 +11,9 @@ struct record_output {
     uint64_t size;
     const char *lead; /* text that comes first, as the command does with -v; or NULL */
     const char *tag;  /* put before each line; or NULL */
-    uint64_t offset;  /* bytes of the data or the file that come before it */
+    const char
+        *line_end;   /* with a tag: put before each newline, which the last line gets; or NULL */
+    uint64_t offset; /* bytes of the data or the file that come before it */
 };
 
 struct record {

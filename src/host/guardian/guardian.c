@@ -34,7 +34,8 @@ struct guardian {
     char received[GUARDIAN_MESSAGE_MAX_BYTES];
 };
 
-static bool fork_guardian(struct guardian *guardian, bool shares_output, struct error *error)
+static bool fork_guardian(struct guardian *guardian, enum guardian_sharing sharing,
+                          struct error *error)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
@@ -44,7 +45,7 @@ static bool fork_guardian(struct guardian *guardian, bool shares_output, struct 
     guardian->pid = fork();
     if (guardian->pid == 0) {
         close(sockets[0]);
-        guardian_process_main(sockets[1], guardian->spool, shares_output);
+        guardian_process_main(sockets[1], guardian->spool, sharing);
     }
     if (guardian->pid < 0) {
         error_format_errno(error, "cannot start a process");
@@ -55,7 +56,8 @@ static bool fork_guardian(struct guardian *guardian, bool shares_output, struct 
     return guardian->pid > 0;
 }
 
-struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct error *error)
+struct guardian *guardian_start(const char *tmpdir, enum guardian_sharing sharing,
+                                struct error *error)
 {
     unsetenv("MUSTER_GROUP"); /* this node may be a member of one, but its tasks are not */
     struct guardian *guardian = alloc_zeroed(1, sizeof *guardian);
@@ -64,7 +66,7 @@ struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct e
     free(parent);
     if (!mkdtemp(guardian->spool))
         error_format_errno(error, "cannot create a temporary directory in %s", tmpdir);
-    else if (fork_guardian(guardian, shares_output, error))
+    else if (fork_guardian(guardian, sharing, error))
         return guardian;
     else
         rmdir(guardian->spool);
@@ -76,6 +78,11 @@ struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct e
 const char *guardian_spool(const struct guardian *guardian)
 {
     return guardian->spool;
+}
+
+pid_t guardian_process_id(const struct guardian *guardian)
+{
+    return guardian->pid;
 }
 
 int guardian_descriptor(const struct guardian *guardian)

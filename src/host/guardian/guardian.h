@@ -9,17 +9,30 @@
 #include "base/error.h"
 #include "wire/guardian.pb-c.h"
 
+#include <sys/types.h>
+
 /* Below the 208 kB that Linux lets a socket hold by default. */
 enum { GUARDIAN_MESSAGE_MAX_BYTES = 200000 };
+
+/* What tasks may have of the node's own streams. */
+enum guardian_sharing {
+    GUARDIAN_SHARES_NOTHING,
+    GUARDIAN_SHARES_OUTPUT, /* standard output and error */
+    /* With these two, tasks also keep any terminal, and are then in the node's process group. */
+    GUARDIAN_SHARES_INPUT,    /* all three streams */
+    GUARDIAN_SHARES_TERMINAL, /* the outputs, and the terminal as standard input */
+};
 
 struct guardian;
 
 /* It forks, so it comes before any thread. The guardian holds every open descriptor, and so
- * every lock, until the tasks are gone. Standard output and error are among them only with
- * shares_output. */
-struct guardian *guardian_start(const char *tmpdir, bool shares_output, struct error *error);
+ * every lock, until the tasks are gone. The standard streams are among them only if they are
+ * shared. */
+struct guardian *guardian_start(const char *tmpdir, enum guardian_sharing sharing,
+                                struct error *error);
 /* A private directory, which is removed when the guardian ends. */
 const char *guardian_spool(const struct guardian *guardian);
+pid_t guardian_process_id(const struct guardian *guardian);
 int guardian_descriptor(const struct guardian *guardian);
 /* It is sent by guardian_flush(). False if the order is too large. */
 bool guardian_order(struct guardian *guardian, const Wire__Order *order);

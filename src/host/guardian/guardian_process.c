@@ -241,9 +241,11 @@ static void *listen_for_orders(void *argument)
 }
 
 /* Tasks inherit all of this. With no terminal, one that asks for a password fails at once,
- * where a background process would be stopped in silence. */
-static void detach_from_node(bool shares_output)
+ * where a background process would be stopped in silence. Returns the process group that tasks
+ * must join to use the terminal, or 0. */
+static pid_t detach_from_node(enum guardian_sharing sharing)
 {
+    const pid_t node_group = getpgrp();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -253,21 +255,29 @@ static void detach_from_node(bool shares_output)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, GUARDIAN_PROCESS_NAME); /* so that `pkill -9 muster` leaves it to clean up */
     const int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (terminal >= 0) {
+    const bool keeps_terminal = terminal >= 0 && sharing >= GUARDIAN_SHARES_INPUT;
+    if (terminal >= 0 && !keeps_terminal)
         ioctl(terminal, TIOCNOTTY);
-        close(terminal);
-    }
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= (shares_output ? STDIN_FILENO : STDERR_FILENO); fd++)
+    for (int fd = sharing == GUARDIAN_SHARES_INPUT; fd <= (sharing ? STDIN_FILENO : STDERR_FILENO);
+         fd++)
         dup2(nothing, fd);
     close(nothing);
+    if (keeps_terminal && sharing == GUARDIAN_SHARES_TERMINAL) {
+        fcntl(terminal, F_SETFL, 0);
+        dup2(terminal, STDIN_FILENO);
+    }
+    if (terminal >= 0)
+        close(terminal);
+    return keeps_terminal ? node_group : 0;
 }
 
-void guardian_process_main(int socket, const char *spool, bool shares_output)
+void guardian_process_main(int socket, const char *spool, enum guardian_sharing sharing)
 {
-    detach_from_node(shares_output);
+    const pid_t task_group = detach_from_node(sharing);
     struct guardian_process guardian = {.socket = socket,
                                         .spool = spool,
+                                        .task_group = task_group,
                                         .lock = PTHREAD_MUTEX_INITIALIZER,
                                         .work_for_task_threads = PTHREAD_COND_INITIALIZER,
                                         .work_for_reaper = PTHREAD_COND_INITIALIZER,

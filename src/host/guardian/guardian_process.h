@@ -10,6 +10,7 @@
 #include "base/deque.h"
 #include "base/map.h"
 #include "host/guardian/alarm.h"
+#include "host/guardian/guardian.h"
 #include "host/guardian/guardian_task.h"
 #include "host/guardian/task_memory.h"
 
@@ -44,6 +45,7 @@ struct guardian_process {
     const char *spool;
     const struct rlimit *open_files; /* the limit that tasks get, if the guardian's differs */
     rlim_t max_descriptors;
+    pid_t task_group;        /* that all tasks join, or 0 if each leads its own */
     struct map shared_locks; /* descriptors by slot, for the listening thread alone */
     pthread_mutex_t lock;    /* over all below */
     pthread_cond_t work_for_task_threads;
@@ -77,7 +79,7 @@ struct guardian_process {
 };
 
 /* The whole life of the guardian process. */
-_Noreturn void guardian_process_main(int socket, const char *spool, bool shares_output);
+_Noreturn void guardian_process_main(int socket, const char *spool, enum guardian_sharing sharing);
 bool guardian_process_start_thread(struct guardian_process *guardian, void *(*body)(void *));
 /* With the lock held. False if the deadline on clock_steady_ms() came first. */
 bool guardian_process_wait_until(struct guardian_process *guardian, pthread_cond_t *condition,

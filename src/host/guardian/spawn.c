@@ -141,7 +141,7 @@ __attribute__((no_sanitize_address)) static int child_main(void *argument)
     struct launch *launch = child->launch;
     const struct spawn *spawn = launch->spawn;
     const Wire__Order *order = spawn->order;
-    setpgid(0, 0);
+    setpgid(0, spawn->group);
     if (spawn->cgroup > 0) /* if that fails, samples still enforce the limit */
         (void)!write(spawn->cgroup, "0", 1);
     for (int fd = 0; fd < (int)COUNT_OF(spawn->descriptors); fd++) {

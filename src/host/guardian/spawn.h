@@ -17,7 +17,8 @@ struct spawn {
     int descriptors[4];              /* -1 to keep the guardian's */
     const struct rlimit *open_files; /* NULL to keep the guardian's */
     int cgroup;                      /* if above 0, from task_cgroup_make() */
-    pid_t pid;                       /* out; also its process group */
+    pid_t group;                     /* the process group that it joins, or 0 to lead its own */
+    pid_t pid;                       /* out */
 };
 
 /* The calling thread blocks every signal whose handler does anything. On failure errno holds the

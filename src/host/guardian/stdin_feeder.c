@@ -1,6 +1,7 @@
 #include "host/guardian/stdin_feeder.h"
 
 #include "base/file.h"
+#include "host/shared_pipe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,6 +34,11 @@ bool stdin_feeder_open(struct stdin_feeder *feeder, struct error *error)
 {
     if (feeder->count == 0 && !feeder->is_live)
         return true;
+    if (feeder->count && feeder->ranges[0]->offset == SHARED_PIPE_OFFSET) {
+        feeder->count = 0;
+        feeder->pipe[0] = shared_pipe_take(feeder->ranges[0]->path, error);
+        return feeder->pipe[0] >= 0;
+    }
     if (pipe2(feeder->pipe, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot make a pipe");
     fcntl(feeder->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);

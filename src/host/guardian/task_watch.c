@@ -119,7 +119,7 @@ static size_t whole_lines(const char *bytes, size_t size)
 static void abort_attempt(struct task_attempt *attempt)
 {
     attempt->result.kind = WIRE__RESULT__KIND__BROKEN;
-    kill(-attempt->spawn.pid, SIGKILL);
+    kill(attempt->spawn.group ? attempt->spawn.pid : -attempt->spawn.pid, SIGKILL);
 }
 
 static void keep(struct task_attempt *attempt, struct task_stream *stream, const char *bytes,

@@ -1,6 +1,7 @@
 #include "input/sources/blocks.h"
 
 #include "input/sources/boundary.h"
+#include "input/sources/groups.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct blocks {
     const struct feed_hooks *hooks;
     struct boundary records;
     struct boundary lines;
+    struct groups groups;
     struct pattern *header_pattern; /* NULL when the header is a number of lines */
     uint64_t header_lines;
     uint64_t block_bytes;
@@ -113,6 +115,8 @@ struct blocks *blocks_open(const struct blocks_options *options, const struct fe
     if (boundary_open(&blocks->records, options->recend, options->recstart, options->regexp,
                       error) &&
         boundary_open(&blocks->lines, NULL, NULL, false, error) && parse_header(blocks, error) &&
+        (!options->group_by || row_key_open(&blocks->groups.key, "--group-by", options->group_by,
+                                            options->colsep ? options->colsep : "\\t", error)) &&
         (options->in_place ? plan_parts(blocks, error) : plan_stream(blocks, error)))
         return blocks;
     blocks_close(blocks);
@@ -164,7 +168,9 @@ static bool open_input(struct blocks *blocks, const char *path, struct error *er
     buffer_add(&blocks->head, stream_data(stream), head_size);
     stream->used_bytes += head_size;
     blocks->offset = skipped_bytes + head_size;
-    return true;
+    groups_restart(&blocks->groups);
+    return !head_size ||
+           row_key_read_header(&blocks->groups.key, blocks->head.data, head_size, error);
 }
 
 static void warn_of_growth(const struct blocks *blocks, uint64_t old_bytes)
@@ -189,10 +195,13 @@ static bool cut_by_size(struct blocks *blocks, uint64_t group, size_t *cut, stru
     struct stream *stream = &blocks->stream;
     const uint64_t old_bytes = blocks->block_bytes;
     for (;;) {
-        if (!stream_fill(stream, blocks->block_bytes, error))
+        const uint64_t timeout_ms = blocks->options->timeout_ms;
+        if (!(timeout_ms ? stream_fill_within(stream, blocks->block_bytes, timeout_ms, error)
+                         : stream_fill(stream, blocks->block_bytes, error)))
             return false;
-        const bool is_last = stream_size(stream) < blocks->block_bytes;
-        const size_t size = is_last ? stream_size(stream) : blocks->block_bytes;
+        const bool is_short = stream_size(stream) < blocks->block_bytes;
+        const bool is_last = is_short && stream->ended;
+        const size_t size = is_short ? stream_size(stream) : blocks->block_bytes;
         *cut = 0;
         if ((!is_last || group > 1) &&
             !boundary_find_last(counted_boundary(blocks), stream_data(stream), size, group, cut,
@@ -202,6 +211,8 @@ static bool cut_by_size(struct blocks *blocks, uint64_t group, size_t *cut, stru
             *cut = size;
         if (*cut > 0 || is_last)
             break;
+        if (is_short)
+            continue;
         if (!boundary_check_held(stream, size, error))
             return false;
         blocks->block_bytes += (blocks->block_bytes * 3 + 9) / 10 + 1;
@@ -238,6 +249,9 @@ static bool cut_block(struct blocks *blocks, size_t *cut, struct error *error)
 {
     const struct blocks_options *options = blocks->options;
     const uint64_t group = options->lines ? options->lines : 1;
+    if (options->group_by)
+        return groups_cut(&blocks->groups, &blocks->stream, options->records, blocks->block_bytes,
+                          cut, error);
     if (options->csv && !options->recstart && !options->recend)
         return cut_csv(blocks, group, cut, error);
     return options->records ? boundary_await(counted_boundary(blocks), &blocks->stream,
@@ -280,6 +294,13 @@ static enum feed_status next_part(struct blocks *blocks, struct block *block, st
             !boundary_await_first(&blocks->records, &blocks->stream, &overhang, error))
             return FEED_FAILED;
         size += overhang;
+        if (blocks->options->group_by) {
+            blocks->stream.used_bytes += overhang;
+            groups_restart(&blocks->groups);
+            if (!groups_cut(&blocks->groups, &blocks->stream, 1, 0, &overhang, error))
+                return FEED_FAILED;
+            size += overhang;
+        }
     }
     *block = (struct block){.path = blocks->stream.name,
                             .offset = blocks->offset,
@@ -322,6 +343,7 @@ void blocks_close(struct blocks *blocks)
         return;
     boundary_close(&blocks->records);
     boundary_close(&blocks->lines);
+    groups_free(&blocks->groups);
     pattern_free(blocks->header_pattern);
     stream_free(&blocks->stream);
     buffer_free(&blocks->head);

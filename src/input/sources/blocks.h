@@ -19,8 +19,11 @@ struct blocks_options {
     bool remove_separators; /* --rrs */
     const char *header;     /* as typed, or NULL */
     bool skip_first_line;
-    uint32_t records; /* -N, -n: records in a block; 0 to go by size */
-    uint32_t lines;   /* -L: lines in a record */
+    uint32_t records;     /* -N, -n: records in a block; 0 to go by size */
+    uint32_t lines;       /* -L: lines in a record */
+    uint64_t timeout_ms;  /* --block-timeout, or 0 */
+    const char *group_by; /* as typed, or NULL; a record is then the lines with one key */
+    const char *colsep;   /* for a key, or NULL */
 };
 
 /* A task reads head, then the body. The pointers hold until the next blocks_next(). */

@@ -3,8 +3,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 
 /* So that a large block size costs no memory until the input is that large. */
@@ -72,6 +75,26 @@ bool stream_fill(struct stream *stream, size_t size, struct error *error)
 {
     while (!stream->ended && stream_size(stream) < size)
         if (!stream_read_more(stream, size - stream_size(stream), error))
+            return false;
+    return true;
+}
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+bool stream_fill_within(struct stream *stream, size_t size, uint64_t timeout_ms,
+                        struct error *error)
+{
+    const uint64_t deadline_ms = now_ms() + timeout_ms;
+    for (uint64_t now;
+         !stream->ended && stream_size(stream) < size && (now = now_ms()) < deadline_ms;)
+        if (poll(&(struct pollfd){.fd = stream->fd, .events = POLLIN}, 1,
+                 (int)MIN(deadline_ms - now, INT_MAX)) > 0 &&
+            !stream_read_more(stream, size - stream_size(stream), error))
             return false;
     return true;
 }

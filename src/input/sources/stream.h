@@ -27,6 +27,9 @@ bool stream_open(struct stream *stream, const char *path, struct error *error);
 bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error);
 /* Reads until size bytes are unused, or the input ends. */
 bool stream_fill(struct stream *stream, size_t size, struct error *error);
+/* The same, but it also stops when that time has passed. */
+bool stream_fill_within(struct stream *stream, size_t size, uint64_t timeout_ms,
+                        struct error *error);
 bool stream_seek(struct stream *stream, uint64_t offset, struct error *error);
 void stream_free(struct stream *stream);
 

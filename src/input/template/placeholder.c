@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "input/sources/label.h"
+#include "input/template/template.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -20,13 +21,12 @@ struct placeholder_forms {
 };
 
 static const struct placeholder_form plus_forms[] = {
-    {"##", PLACEHOLDER_TOTAL, ""},
-    {"0#", PLACEHOLDER_PADDED_SEQ, ""},
-    {"0%", PLACEHOLDER_PADDED_SLOT, ""},
-    {"slot", PLACEHOLDER_SLOT_VARIABLE, ""},
+    {"##", PLACEHOLDER_TOTAL, ""},           {"0#", PLACEHOLDER_PADDED_SEQ, ""},
+    {"0%", PLACEHOLDER_PADDED_SLOT, ""},     {"slot", PLACEHOLDER_SLOT_VARIABLE, ""},
+    {"host", PLACEHOLDER_HOST_VARIABLE, ""}, {"sshlogin", PLACEHOLDER_LOGIN_VARIABLE, ""},
 };
 
-static const char *const unsupported[] = {"sshlogin", "host", "agrp", "hgrp"};
+static const char *const unsupported[] = {"agrp", "hgrp"};
 
 static struct placeholder_forms respellable_forms(const Wire__Syntax *syntax)
 {
@@ -192,11 +192,62 @@ static bool is_shell_parameter(const char *word, size_t offset)
            (isalnum((unsigned char)first) || first == '_' || first == '#');
 }
 
+unsigned placeholder_perl_uses(const char *code, size_t size)
+{
+    static const struct {
+        const char *name;
+        unsigned uses;
+    } functions[] = {{"slot", TEMPLATE_SLOT | TEMPLATE_PADDED_SLOT},
+                     {"total_jobs", TEMPLATE_TOTAL},
+                     {"seq", TEMPLATE_SEQ},
+                     {"skip", TEMPLATE_SKIP}};
+    unsigned uses = TEMPLATE_PERL;
+    for (size_t at = 0, end = 0; at < size; at = ++end) {
+        while (end < size && (isalnum((unsigned char)code[end]) || code[end] == '_'))
+            end++;
+        for (size_t i = 0; i < COUNT_OF(functions); i++)
+            if (end - at == strlen(functions[i].name) && text_begins(code + at, functions[i].name))
+                uses |= functions[i].uses;
+    }
+    return uses;
+}
+
+/* A position or a column's name comes right after the opening. */
+static void parse_perl(const Wire__Syntax *syntax, const char *at, const char *end,
+                       struct placeholder *placeholder)
+{
+    const char *inside = at + strlen("{="), *code = inside;
+    for (size_t i = 0; i < syntax->n_columns; i++) {
+        const size_t size = strlen(syntax->columns[i]);
+        if (inside + size > code && inside + size <= end &&
+            text_begins(inside, syntax->columns[i]) &&
+            (inside + size == end || isspace((unsigned char)inside[size]))) {
+            placeholder->column = i + 1;
+            code = inside + size;
+        }
+    }
+    if (!placeholder->column && isdigit((unsigned char)inside[*inside == '-'])) {
+        char *after;
+        placeholder->from_end = *inside == '-';
+        placeholder->column = strtoul(inside + placeholder->from_end, &after, 10);
+        code = after;
+    }
+    placeholder->kind = placeholder->column ? PLACEHOLDER_COLUMN : PLACEHOLDER_VALUES;
+    placeholder->size = (size_t)(end - at) + strlen("=}");
+    placeholder->code_offset = (size_t)(code - at);
+    placeholder->perl_uses = placeholder_perl_uses(code, (size_t)(end - code));
+}
+
 bool placeholder_parse(const Wire__Syntax *syntax, const char *word, size_t offset,
                        struct placeholder *placeholder, struct error *error)
 {
     *placeholder = (struct placeholder){0};
     const char *at = word + offset;
+    const char *perl_end = text_begins(at, "{=") ? strstr(at + 2, "=}") : NULL;
+    if (perl_end && !memmem(at + 2, (size_t)(perl_end - at - 2), "{=", 2)) {
+        parse_perl(syntax, at, perl_end, placeholder);
+        return true;
+    }
     const struct placeholder_forms forms = respellable_forms(syntax);
     const struct placeholder_form *form = find_respelled(&forms, at);
     if (form) {
@@ -213,17 +264,4 @@ bool placeholder_parse(const Wire__Syntax *syntax, const char *word, size_t offs
     free(inside);
     placeholder->size = size + 2;
     return parsed;
-}
-
-bool placeholder_refuse_perl(const char *text, struct error *error)
-{
-    for (const char *start = text; (start = strchr(start, '{')); start++) {
-        const char *sign = start + 1 + strspn(start + 1, "-0123456789");
-        if (*sign != '=')
-            continue;
-        const char *end = strstr(sign + 1, "=}");
-        return !end || fail(error, "Perl expressions are not supported: %.*s",
-                            (int)(end + 2 - start), start);
-    }
-    return true;
 }

@@ -18,6 +18,8 @@ enum placeholder_kind {
     PLACEHOLDER_SLOT,
     PLACEHOLDER_PADDED_SLOT,
     PLACEHOLDER_SLOT_VARIABLE,
+    PLACEHOLDER_HOST_VARIABLE,
+    PLACEHOLDER_LOGIN_VARIABLE,
 };
 
 /* Which combinations of values make a task. */
@@ -35,11 +37,13 @@ struct placeholder {
     bool beyond_width; /* it stays as written unless the task has such a column */
     bool ambiguous;    /* several columns have its name */
     enum placeholder_filter filter;
-    struct edit *edit; /* owned; set for values, columns and the names of files */
+    struct edit *edit;  /* owned; set for values, columns and the names of files */
+    size_t code_offset; /* in the spelling of a Perl expression, which has no edit; else 0 */
+    unsigned perl_uses; /* the template_use bits of that code */
 };
 
 /* Reads the placeholder at word[offset]; its kind is PLACEHOLDER_NONE if none begins there. */
 bool placeholder_parse(const Wire__Syntax *syntax, const char *word, size_t offset,
                        struct placeholder *placeholder, struct error *error);
-/* Fails, naming it, if text holds a Perl expression. */
-bool placeholder_refuse_perl(const char *text, struct error *error);
+/* The template_use bits of Perl code, judged by the functions that it names. */
+unsigned placeholder_perl_uses(const char *code, size_t size);

@@ -60,16 +60,26 @@ static unsigned uses_of(enum placeholder_kind kind)
     }
 }
 
+/* What a command has in place of such a replacement string, or NULL. */
+static const char *variable_of(enum placeholder_kind kind)
+{
+    return kind == PLACEHOLDER_SLOT_VARIABLE    ? "${PARALLEL_JOBSLOT}"
+           : kind == PLACEHOLDER_HOST_VARIABLE  ? "${PARALLEL_SSHHOST}"
+           : kind == PLACEHOLDER_LOGIN_VARIABLE ? "${PARALLEL_SSHLOGIN}"
+                                                : NULL;
+}
+
 static void add_placeholder(struct template *template, const struct placeholder *placeholder,
                             const char *spelling)
 {
-    template->uses |= uses_of(placeholder->kind) | (placeholder->filter ? TEMPLATE_FILTER : 0);
+    template->uses |= uses_of(placeholder->kind) | (placeholder->filter ? TEMPLATE_FILTER : 0) |
+                      placeholder->perl_uses;
     template->filters |= placeholder->filter;
     const size_t needed_values = placeholder->beyond_width ? placeholder->column : 0;
     if (placeholder->kind != PLACEHOLDER_OUT && needed_values < template->append_below)
         template->append_below = needed_values;
-    if (placeholder->kind == PLACEHOLDER_SLOT_VARIABLE && template->is_command) {
-        for (const char *at = "${PARALLEL_JOBSLOT}"; *at; at++)
+    if (variable_of(placeholder->kind) && template->is_command) {
+        for (const char *at = variable_of(placeholder->kind); *at; at++)
             add_byte(template, *at);
         return;
     }
@@ -88,6 +98,9 @@ static bool add_word(struct template *template, const Wire__Syntax *syntax, cons
             edit_free(placeholder.edit);
             return false;
         }
+        if (!template->is_command && placeholder.kind != PLACEHOLDER_SLOT_VARIABLE &&
+            variable_of(placeholder.kind))
+            return fail(error, "{host} and {sshlogin} work only in the command");
         if (placeholder.kind == PLACEHOLDER_NONE) {
             add_byte(template, word[at++]);
         } else {
@@ -198,17 +211,6 @@ static bool finish(struct template *template, const Wire__Syntax *syntax, struct
     return finished;
 }
 
-/* An expression may be spread over several words. */
-static bool refuse_perl(char *const *words, size_t count, struct error *error)
-{
-    struct buffer line = {0};
-    for (size_t i = 0; i < count; i++)
-        buffer_format(&line, "%s ", words[i]);
-    const bool accepted = placeholder_refuse_perl(buffer_text(&line), error);
-    buffer_free(&line);
-    return accepted;
-}
-
 static bool add_command(struct template *template, const Wire__Syntax *syntax, char *const *words,
                         size_t count, struct error *error)
 {
@@ -231,8 +233,7 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
                                   struct error *error)
 {
     struct template *template = template_new(syntax, true);
-    if ((syntax->verbatim || refuse_perl(words, count, error)) &&
-        add_command(template, syntax, words, count, error) && finish(template, syntax, error))
+    if (add_command(template, syntax, words, count, error) && finish(template, syntax, error))
         return template;
     template_free(template);
     return NULL;
@@ -241,8 +242,7 @@ struct template *template_command(const Wire__Syntax *syntax, char *const *words
 struct template *template_text(const Wire__Syntax *syntax, const char *text, struct error *error)
 {
     struct template *template = template_new(syntax, false);
-    if ((syntax->verbatim || placeholder_refuse_perl(text, error)) &&
-        add_word(template, syntax, text, error)) {
+    if (add_word(template, syntax, text, error)) {
         template->own_count = template->count;
         if (finish(template, syntax, error))
             return template;
@@ -254,6 +254,18 @@ struct template *template_text(const Wire__Syntax *syntax, const char *text, str
 unsigned template_uses(const struct template *template)
 {
     return template->uses;
+}
+
+const struct placeholder *template_next_expression(const struct template *template, size_t *at,
+                                                   const char **spelling)
+{
+    while (*at < template->count) {
+        const struct template_part *part = &template->parts[(*at)++];
+        *spelling = template->text.data + part->offset;
+        if (part->placeholder.code_offset)
+            return &part->placeholder;
+    }
+    return NULL;
 }
 
 const struct typos *template_typos(const struct template *template)

@@ -14,6 +14,7 @@
 
 struct template_values {
     struct args args;
+    struct args stored; /* as the task has them, with what Perl gave; if empty, args has that */
     uint64_t seq;
     uint64_t total; /* of tasks, for {##} and {0#} */
     uint32_t slot;
@@ -33,8 +34,11 @@ enum template_use {
     TEMPLATE_FILTER = 32,      /* see template_admits() */
     TEMPLATE_PADDED_SLOT = 64, /* with TEMPLATE_SLOT */
     TEMPLATE_FILES = 128,      /* {inputs} or {outputs} */
+    TEMPLATE_PERL = 256,
+    TEMPLATE_SKIP = 512, /* its Perl may leave a task out */
 };
 
+struct placeholder;
 struct template;
 
 /* A shell command, in which values are quoted. With no words, the values are the command.
@@ -55,6 +59,9 @@ bool template_expand_words(const struct template *template, const struct templat
 unsigned template_uses(const struct template *template);
 /* Whether it picks values by position, as {2} does. */
 bool template_has_columns(const struct template *template);
+/* Its Perl expressions, in order, and NULL after the last. *at starts at 0. */
+const struct placeholder *template_next_expression(const struct template *template, size_t *at,
+                                                   const char **spelling);
 /* False for a combination of values that {choose_k} or {uniq} leaves out. */
 bool template_admits(const struct template *template, struct args args);
 /* The braces that were left alone, but look like a mistake. */

@@ -1,6 +1,7 @@
 /* Fills in a parsed template with one task's values. */
 #include "input/template/template_parts.h"
 
+#include "input/template/computed.h"
 #include "input/template/handover.h"
 
 #include <inttypes.h>
@@ -16,6 +17,8 @@ static const char unsafe_value[] = FAILING_COMMAND(
     "here-document: assign it to a variable first");
 static const char costly_pattern[] =
     FAILING_COMMAND("a --plus pattern takes too many steps on this value");
+static const char missing_result[] =
+    FAILING_COMMAND("a Perl expression was not evaluated for this task or this slot");
 
 struct expansion {
     const struct template *template;
@@ -24,6 +27,8 @@ struct expansion {
     size_t count;
     struct buffer *text;
     const char *failure;
+    struct computed computed;
+    size_t first_result; /* the index of the first value among those of the whole task */
 };
 
 static void add_value(struct expansion *expansion, const struct template_part *part,
@@ -46,6 +51,40 @@ static void add_value(struct expansion *expansion, const struct template_part *p
 static void add_spelling(const struct expansion *expansion, const struct template_part *part)
 {
     buffer_add(expansion->text, expansion->template->text.data + part->offset, part->size);
+}
+
+static void add_result(struct expansion *expansion, const struct template_part *part, size_t index)
+{
+    bool unquoted = false;
+    const char *result =
+        computed_find(&expansion->computed, expansion->template->text.data + part->offset,
+                      part->size, index, expansion->task->slot, &unquoted);
+    const size_t offset = expansion->text->size;
+    if (!result) {
+        expansion->failure = missing_result;
+        return;
+    }
+    buffer_add_text(expansion->text, result);
+    if (!unquoted && !quote_context_apply(&part->quote_context, expansion->text, offset))
+        expansion->failure = unsafe_value;
+}
+
+/* An expression has one result even where the task has no values. */
+static void add_results(struct expansion *expansion, const struct template_part *part, size_t first,
+                        size_t count)
+{
+    if (part->placeholder.kind == PLACEHOLDER_VALUES) {
+        for (size_t i = 0; i == 0 || i < count; i++) {
+            if (i > 0)
+                buffer_add_byte(expansion->text, expansion->template->separator);
+            add_result(expansion, part, expansion->first_result + first + i);
+        }
+    } else if (part->placeholder.column <= expansion->count || expansion->count == 0 ||
+               expansion->template->stream) {
+        add_result(expansion, part, 0);
+    } else if (!quote_context_allows_nothing(&part->quote_context)) {
+        expansion->failure = unsafe_value;
+    }
 }
 
 static void add_column(struct expansion *expansion, const struct template_part *part)
@@ -86,8 +125,14 @@ static void add_part(struct expansion *expansion, const struct template_part *pa
 {
     const struct template_values *task = expansion->task;
     const enum placeholder_kind kind = part->placeholder.kind;
+    if (part->placeholder.code_offset) {
+        add_results(expansion, part, first, count);
+        return;
+    }
     switch (kind) {
     case PLACEHOLDER_NONE:
+    case PLACEHOLDER_HOST_VARIABLE:
+    case PLACEHOLDER_LOGIN_VARIABLE:
         add_spelling(expansion, part);
         break;
     case PLACEHOLDER_VALUES:
@@ -138,7 +183,7 @@ static bool is_vanishing_word(const struct expansion *expansion, size_t index)
     const struct template *template = expansion->template;
     const struct template_part *part = &template->parts[index];
     return expansion->count == 0 && template->separator == '\0' && index > 0 &&
-           part->placeholder.kind == PLACEHOLDER_VALUES &&
+           part->placeholder.kind == PLACEHOLDER_VALUES && !part->placeholder.code_offset &&
            template->text.data[part->offset - 1] == '\0' &&
            template->text.data[part->offset + part->size] == '\0';
 }
@@ -175,6 +220,17 @@ static void quote_words(enum quote_dialect dialect, struct buffer *text, size_t 
     free(words);
 }
 
+/* A file's name is made from one record of a task at a time. */
+static void find_results(struct expansion *expansion)
+{
+    const struct template_values *task = expansion->task;
+    const struct args stored = task->stored.size ? task->stored : task->args;
+    const uintptr_t offset = (uintptr_t)task->args.data - (uintptr_t)stored.data;
+    expansion->computed = computed_index(stored);
+    if (offset < stored.size && !expansion->template->no_values)
+        expansion->first_result = args_count_values((struct args){stored.data, offset});
+}
+
 /* Returns the command to run in its place, or NULL. */
 static const char *expand(const struct template *template, const struct template_values *values,
                           struct buffer *text)
@@ -188,10 +244,16 @@ static const char *expand(const struct template *template, const struct template
     for (size_t i = 0; i < count; i++)
         index[i] = args_next_value(&rest);
 
-    struct expansion expansion = {template, values, index, template->stream && !count ? 1 : count,
-                                  text,     NULL};
+    struct expansion expansion = {.template = template,
+                                  .task = values,
+                                  .values = index,
+                                  .count = template->stream && !count ? 1 : count,
+                                  .text = text};
+    if (template->uses & TEMPLATE_PERL)
+        find_results(&expansion);
     buffer_reserve(text, 0);
     add_parts(&expansion);
+    computed_free(&expansion.computed);
     if (index != usual)
         free(index);
     return expansion.failure;

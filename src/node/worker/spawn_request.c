@@ -203,7 +203,7 @@ static void add_later_calls(struct spawn_request *request, const struct job_env 
     struct template_values values = request->values;
     while (request->call_words.size < RANGE_WORDS_BYTES && range_next(range)) {
         values.seq = range->task.seq;
-        values.args = job_templates_values(&job->job_templates, &range->task).args;
+        values.args = values.stored = job_templates_values(&job->job_templates, &range->task).args;
         buffer_clear(words);
         if (!job_templates_write_words(&job->job_templates, &values, words) ||
             words->size > RANGE_WORDS_BYTES ||

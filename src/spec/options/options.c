@@ -58,6 +58,10 @@ void options_free(struct options *options)
     words_free(&storage->returns);
     words_free(&storage->round_trips);
     words_free(&options->sources);
+    words_free(&options->rules.definitions);
+    words_free(&options->filters);
+    words_free(&options->templates);
+    buffer_free(&storage->color_tag_string);
     words_free(&options->basefiles);
     words_free(&options->variables);
     buffer_free(&storage->delimiter);

@@ -1,6 +1,10 @@
 /* The command line of `muster run`, which is GNU parallel's with Muster's own options added. */
 #pragma once
 
+#include "client/input/brake.h"
+#include "client/input/spreader.h"
+#include "host/machine.h"
+#include "input/perl/rules.h"
 #include "input/sources/blocks.h"
 #include "input/sources/feed.h"
 #include "ssh/login.h"
@@ -14,12 +18,25 @@ enum options_action {
     OPTIONS_HELP,
     OPTIONS_VERSION,
     OPTIONS_COUNT_CPUS,
+    OPTIONS_COUNT_SOCKETS,
+    OPTIONS_RECORD_VARIABLES,
     OPTIONS_MAX_CHARS,
     OPTIONS_MIN_VERSION,
     OPTIONS_NOTHING
 };
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
 enum options_progress { OPTIONS_PROGRESS_AUTO, OPTIONS_PROGRESS, OPTIONS_ETA, OPTIONS_BAR };
+
+/* What the tasks have besides the run's standard output and error. */
+enum options_sharing { OPTIONS_SHARES_NOTHING, OPTIONS_SHARES_INPUT, OPTIONS_SHARES_TERMINAL };
+
+struct options_semaphore {
+    bool given;
+    const char *name;
+    int64_t timeout_ms; /* then it goes on without a seat or, if this is negative, gives up */
+    bool in_foreground, in_background, waits;
+    bool is_passed; /* the run has its seat, or goes on without */
+};
 
 struct options;
 
@@ -44,8 +61,22 @@ struct options {
     /* All but directory and needs_total; its syntax lacks columns, width and shell.
      * syntax and halt are never NULL, and kill_steps has GNU parallel's default. */
     Wire__Job job;
-    struct feed_options feed;     /* all but shuffle_seed, spread and tmpdir */
-    struct blocks_options blocks; /* all but slots; used when job.syntax->stream */
+    struct feed_options feed;         /* all but shuffle_seed, spread and tmpdir */
+    struct blocks_options blocks;     /* all but slots; used when job.syntax->stream */
+    struct spreader_options spreader; /* all but is_dry */
+    bool names_files;                 /* --header 0 */
+    struct rules rules;
+    struct words filters;
+    struct words templates; /* FILE=NAME */
+    bool cleans_up;         /* the files of those */
+
+    struct options_semaphore semaphore;
+    bool on_all;
+    enum options_sharing sharing;
+    const char *shell; /* in place of the calling one, or NULL */
+    struct brake_options brake;
+    uint64_t suspend_bytes; /* --memsuspend */
+    enum machine_unit cpu_unit;
 
     const char *jobs;    /* -j as typed, for options_slots() */
     const char *load;    /* --load as typed, for options_load() */
@@ -68,9 +99,12 @@ struct options {
     bool files;    /* --files */
     bool compress; /* it has no effect, and so is refused where the files would show that */
     bool dry_run;
-    bool shell_quote; /* implies dry_run */
-    bool verbose;     /* -v */
-    bool trace;       /* -t */
+    int shell_quotes; /* how often it was given; it implies dry_run */
+    bool colors, colors_failed;
+    bool shows_limits;
+    const char *parset;
+    bool verbose; /* -v */
+    bool trace;   /* -t */
     enum options_progress progress;
 
     struct login_options logins;

@@ -51,9 +51,8 @@ static bool apply(struct option_scan *scan, const struct options_row *row, const
     if (attached && !takes_value(row))
         return fail(error, "%s takes no value", typed);
     void *field = (char *)scan->storage + row->offset;
-    if (field == &scan->storage->options.shell_quote && *(bool *)field)
-        return fail(error, "GNU parallel's repeated %s is not supported; pipe it into another",
-                    typed);
+    if (row->form == OPTIONS_COUNTS && ++*(int *)field > row->constant)
+        return fail(error, "%s may be given at most %d times", typed, row->constant);
     if (row->form == OPTIONS_SETS_BOOL)
         *(bool *)field = row->constant;
     if (row->form == OPTIONS_SETS_INT)

@@ -100,9 +100,10 @@ static void settle_batch(struct options_storage *storage)
 static bool settle_list(struct options_storage *storage, struct error *error)
 {
     struct feed_options *feed = &storage->options.feed;
-    if (storage->header && strcmp(storage->header, "0") == 0)
-        return fail_about(error, "header", "GNU parallel's --header 0 is not supported");
-    feed->header = storage->header && *storage->header;
+    storage->options.names_files = storage->header && strcmp(storage->header, "0") == 0;
+    if (storage->options.names_files && (feed->colsep || feed->csv))
+        return fail_about(error, "header", "--header 0 names whole files, and not their columns");
+    feed->header = storage->header && *storage->header && !storage->options.names_files;
     if (storage->null && !storage->delimiter.data)
         buffer_add_byte(&storage->delimiter, '\0');
     feed->delimiter = storage->delimiter.data;
@@ -129,6 +130,26 @@ static bool settle_function(struct options_storage *storage, struct error *error
     return true;
 }
 
+/* Its tasks come from a list, and its stream from standard input or the first file of -a. */
+static bool settle_tee(struct options_storage *storage, struct error *error)
+{
+    struct feed_options *feed = &storage->options.feed;
+    if (storage->options.blocks.in_place) {
+        if (!feed->source_count || !feed->sources[0].path)
+            return fail(error,
+                        "--pipepart needs a file, given with -a; --pipe reads standard input");
+        words_add(&storage->options.blocks.paths, feed->sources[0].path);
+        memmove(feed->sources, feed->sources + 1, --feed->source_count * sizeof *feed->sources);
+    }
+    for (size_t i = 0; storage->pipe && i < feed->source_count; i++)
+        if (feed->sources[i].path && strcmp(feed->sources[i].path, "-") == 0)
+            return fail(error, "under --tee, standard input is the stream, and so is no list");
+    if (!feed->source_count || !storage->command.count)
+        return fail(error, "--tee needs a command and items, as in --pipe --tee wc {} ::: -l -c");
+    feed->sources[0].linked = false;
+    return settle_list(storage, error);
+}
+
 static bool settle_input(struct options_storage *storage, struct error *error)
 {
     if (storage->function && !settle_function(storage, error))
@@ -140,6 +161,8 @@ static bool settle_input(struct options_storage *storage, struct error *error)
                     storage->options.job.open ? "`muster add`" : "muster_job_add_task()");
     if (storage->max_replace_lines.given)
         storage->max_lines = storage->max_replace_lines;
+    if (storage->options.spreader.mode == SPREADER_TEE)
+        return settle_tee(storage, error);
     storage->syntax.stream = storage->pipe || storage->options.blocks.in_place ||
                              storage->syntax.handover != WIRE__SYNTAX__HANDOVER__STDIN;
     if (!(storage->syntax.stream ? settle_stream(storage, error) : settle_list(storage, error)))
@@ -158,7 +181,14 @@ static bool settle_output(struct options_storage *storage, struct error *error)
         return fail(error, "--ungroup cannot be combined with --group");
     if (storage->line_buffer && storage->group)
         return fail(error, "--line-buffer cannot be combined with --group");
-    options->dry_run = options->dry_run || options->shell_quote;
+    options->dry_run = options->dry_run || options->shell_quotes;
+    options->compress = options->compress || storage->compressor;
+    if (storage->color_tag_string.size > 0) {
+        buffer_clear(&storage->tag_string);
+        buffer_add(&storage->tag_string, storage->color_tag_string.data,
+                   storage->color_tag_string.size);
+    }
+    options->colors = options->colors || storage->color_tag || storage->color_tag_string.size;
     options->verbose = options->verbose && !storage->silent;
     if (storage->ungroup)
         options->job.capture = WIRE__JOB__CAPTURE__INHERIT;
@@ -168,7 +198,7 @@ static bool settle_output(struct options_storage *storage, struct error *error)
         options->tag = storage->tag_string.data;
         if (strlen(options->tag) < storage->tag_string.size)
             return fail_about(error, "tagstring", "--tagstring cannot hold a NUL");
-    } else if (storage->tag) {
+    } else if (storage->tag || storage->color_tag) {
         options->tag = "";
     }
     storage->syntax.has_output = *options->job.output != '\0';
@@ -344,8 +374,9 @@ bool options_settle(struct options_storage *storage, struct error *error)
     if (storage->options.action != OPTIONS_RUN)
         return true;
     storage->options.job.graph = storage->options.job.graph || storage->options.job.open;
-    return settle_input(storage, error) && settle_output(storage, error) &&
-           settle_resume(storage, error) && settle_graph(storage, error) &&
-           settle_lock(storage, error) && settle_duplicates(&storage->options, error) &&
+    return options_settle_modes(storage, error) && settle_input(storage, error) &&
+           settle_output(storage, error) && settle_resume(storage, error) &&
+           settle_graph(storage, error) && settle_lock(storage, error) &&
+           settle_duplicates(&storage->options, error) &&
            settle_together(&storage->options, error) && settle_cap(&storage->options.job, error);
 }

@@ -36,6 +36,13 @@ struct options_storage {
     bool multiple;         /* -m */
     bool multiple_context; /* -X */
     bool pipe;
+    bool round_robin, tee;
+    const char *shard, *bin;
+    bool on_all_once; /* --nonall */
+    bool tty, open_tty;
+    bool color_tag;
+    struct buffer color_tag_string;
+    const char *compressor;
     bool silent;
     bool group;
     bool ungroup;
@@ -53,5 +60,7 @@ struct options_storage {
  * outlive storage. */
 bool options_scan(struct options_storage *storage, size_t count, char *const *words,
                   struct error *error);
+/* The first part of options_settle(), which may change what the rest finds. */
+bool options_settle_modes(struct options_storage *storage, struct error *error);
 /* Completes storage->options from everything scanned, and refuses contradictions. */
 bool options_settle(struct options_storage *storage, struct error *error);

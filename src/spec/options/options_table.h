@@ -9,6 +9,7 @@ enum options_form {
     OPTIONS_IGNORED,
     OPTIONS_SETS_BOOL,      /* stores constant */
     OPTIONS_SETS_INT,       /* stores constant in an enum or a protobuf_c_boolean */
+    OPTIONS_COUNTS,         /* adds 1 to an int, up to constant */
     OPTIONS_READS_VALUE,    /* needs a value */
     OPTIONS_READS_OPTIONAL, /* takes the next word unless it is an option; else preset */
     OPTIONS_READS_NUMBER,   /* takes what follows if it is a number; else preset */

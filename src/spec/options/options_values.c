@@ -114,11 +114,51 @@ bool options_read_block(const char *text, void *field, struct error *error)
     return true;
 }
 
+bool options_read_duration(const char *text, void *field, struct error *error)
+{
+    return units_duration_ms(text, field, error);
+}
+
+bool options_read_patience(const char *text, void *field, struct error *error)
+{
+    uint64_t duration_ms = 0;
+    if (!units_duration_ms(text + (*text == '-' || *text == '+'), &duration_ms, error))
+        return false;
+    *(int64_t *)field = *text == '-' ? -(int64_t)duration_ms : (int64_t)duration_ms;
+    return true;
+}
+
+bool options_read_template(const char *text, void *field, struct error *error)
+{
+    const char *sign = strchr(text, '=');
+    if (!sign || sign == text || !sign[1])
+        return fail(error, "'%s' is not FILE=NAME, as in run.cfg=run{#}.cfg", text);
+    return options_read_list(text, field, error);
+}
+
 bool options_read_delay(const char *text, void *field, struct error *error)
 {
-    if (strstr(text, "auto"))
-        return fail(error, "'auto' is not supported; give a fixed delay");
-    return units_duration_ms(text, field, error);
+    struct options *options = field;
+    const char *word = strstr(text, "auto");
+    options->brake.adapts_delay = word && strcmp(word, "auto") == 0;
+    char *duration =
+        alloc_bytes(text, options->brake.adapts_delay ? (size_t)(word - text) : strlen(text));
+    const bool valid = units_duration_ms(duration, &options->job.delay_ms, error);
+    free(duration);
+    return valid;
+}
+
+bool options_read_limit(const char *text, void *field, struct error *error)
+{
+    struct options *options = field;
+    if (text_begins(text, "load "))
+        return options_read_load(text + strlen("load "), &options->load, error);
+    if (text_begins(text, "mem "))
+        return options_read_size(text + strlen("mem "), &options->job.min_free_bytes, error);
+    if (!text_begins(text, "io "))
+        return options_read_name(text, &options->brake.limit, error);
+    return options_read_count(text + strlen("io "), &options->brake.io_percent, error) &&
+           (options->brake.io_percent || fail(error, "io takes a percentage above 0"));
 }
 
 /* A level out of range means the nearest one, as it does to nice(1). */

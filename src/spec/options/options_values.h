@@ -42,7 +42,11 @@ options_reader options_read_batch;       /* struct options_batch */
 options_reader options_read_lines;       /* struct options_batch, in which 0 means 1 */
 options_reader options_read_size;        /* uint64_t */
 options_reader options_read_block;       /* int64_t */
-options_reader options_read_delay;       /* uint64_t */
+options_reader options_read_duration;    /* uint64_t */
+options_reader options_read_patience;    /* int64_t, a duration with a sign */
+options_reader options_read_template;    /* struct words */
+options_reader options_read_delay;       /* struct options */
+options_reader options_read_limit;       /* struct options */
 options_reader options_read_nice;        /* int32_t */
 options_reader options_read_priority;    /* int32_t */
 options_reader options_read_trim;        /* enum feed_trim */

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -208,6 +209,61 @@ void environment_add_all(struct words *variables)
             words_add(variables, *variable);
         free(name);
     }
+}
+
+static char *record_path(void)
+{
+    const char *own = getenv("PARALLEL_HOME"), *home = getenv("HOME");
+    return own && *own ? alloc_format("%s/ignored_vars", own)
+                       : alloc_format("%s/.parallel/ignored_vars", home ? home : ".");
+}
+
+bool environment_record(struct error *error)
+{
+    struct buffer names = {0};
+    for (char **variable = environ; *variable; variable++)
+        buffer_format(&names, "%.*s\n", (int)strcspn(*variable, "="), *variable);
+    char *path = record_path(), *directory = file_parent(path);
+    const bool written = (file_make_directories(directory, 0777) &&
+                          file_create(path, O_TRUNC, 0666, names.data, names.size)) ||
+                         fail_errno(error, "cannot write %s", path);
+    free(directory);
+    free(path);
+    buffer_free(&names);
+    return written;
+}
+
+/* env_parallel records a function under its bare name. */
+static bool is_recorded(const char *lines, const char *variable)
+{
+    const char *bare = variable + (text_begins(variable, "BASH_FUNC_") ? strlen("BASH_FUNC_") : 0);
+    char *full_line = alloc_format("\n%.*s\n", (int)strcspn(variable, "="), variable);
+    char *bare_line = alloc_format("\n%.*s\n", (int)strcspn(bare, "=%("), bare);
+    const bool found = strstr(lines, full_line) || strstr(lines, bare_line);
+    free(full_line);
+    free(bare_line);
+    return found;
+}
+
+bool environment_add_unrecorded(struct words *variables, struct error *error)
+{
+    enum { RECORD_MAX_BYTES = 16 << 20 };
+    char *path = record_path();
+    struct buffer lines = {0};
+    struct words all = {0};
+    buffer_add_byte(&lines, '\n');
+    const bool is_read =
+        file_read_all(path, RECORD_MAX_BYTES, &lines) ||
+        fail_errno(error, "--env _ needs an earlier --record-env: cannot read %s", path);
+    buffer_add_byte(&lines, '\n');
+    environment_add_all(&all);
+    for (size_t i = 0; is_read && i < all.count; i++)
+        if (!is_recorded(lines.data, all.items[i]) && !words_contain(variables, all.items[i]))
+            words_add(variables, all.items[i]);
+    words_free(&all);
+    buffer_free(&lines);
+    free(path);
+    return is_read;
 }
 
 void environment_list_unset(struct words *names)

@@ -14,6 +14,10 @@ bool environment_choose(const Wire__Job *spec, struct words *variables, struct e
 /* For --env-all: appends every variable but those that say which node, allocation and devices a
  * process has, since a task needs its own. */
 void environment_add_all(struct words *variables);
+/* --record-env: writes down the name of every variable, for environment_add_unrecorded(). */
+bool environment_record(struct error *error);
+/* For --env _: as environment_add_all(), less those that have been recorded. */
+bool environment_add_unrecorded(struct words *variables, struct error *error);
 /* Appends the names that are unset here, and that would undo the submitter's locale or Python if a
  * task had them from its worker. */
 void environment_list_unset(struct words *names);

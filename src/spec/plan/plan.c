@@ -54,8 +54,9 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
     if (!directory)
         return fail_errno(error, "cannot tell the current directory");
     spec->directory = plan_keep(plan, directory);
-    spec->syntax->shell =
-        spec->syntax->verbatim ? "/bin/sh" : plan_keep(plan, machine_calling_shell());
+    spec->syntax->shell = spec->syntax->verbatim ? "/bin/sh"
+                          : plan->options->shell ? proto_borrow(plan->options->shell)
+                                                 : plan_keep(plan, machine_calling_shell());
     plan->submit.spec = spec;
     plan->submit.job = 1;
     plan->submit.started_unix_us = clock_unix_us();
@@ -82,10 +83,18 @@ bool plan_open_list(struct plan *plan, struct error *error)
     if (options->resume == OPTIONS_RETRY_FAILED)
         return !options->job.syntax->stream ||
                fail(error, "--retry-failed cannot bring a stream back; use --resume-failed");
+    options->blocks.drops_blank_lines = options->feed.skip_empty;
+    options->blocks.csv = options->feed.csv;
+    options->blocks.slots = plan->capacity->slots;
+    if (options->spreader.mode) {
+        options->spreader.is_dry = options->dry_run;
+        source->counts_first = options->spreader.mode == SPREADER_TEE;
+        source->spreader =
+            spreader_open(&options->spreader, &options->blocks, &source->hooks, error);
+        if (!source->spreader || options->job.syntax->stream)
+            return source->spreader;
+    }
     if (options->job.syntax->stream) {
-        options->blocks.drops_blank_lines = options->feed.skip_empty;
-        options->blocks.csv = options->feed.csv;
-        options->blocks.slots = plan->capacity->slots;
         source->blocks = blocks_open(&options->blocks, &source->hooks, error);
         return source->blocks;
     }
@@ -101,8 +110,13 @@ bool plan_open_list(struct plan *plan, struct error *error)
     if (!source->feed)
         return false;
     Wire__Syntax *syntax = options->job.syntax;
-    syntax->columns = feed_columns(source->feed)->items;
-    syntax->n_columns = feed_columns(source->feed)->count;
+    for (size_t i = 0; options->names_files && i < options->feed.source_count; i++)
+        words_add(&plan->file_names,
+                  options->feed.sources[i].path ? options->feed.sources[i].path : "");
+    const struct words *columns =
+        options->names_files ? &plan->file_names : feed_columns(source->feed);
+    syntax->columns = columns->items;
+    syntax->n_columns = columns->count;
     syntax->width = feed_width(source->feed);
     plan->submit.expected = feed_total(source->feed);
     return true;
@@ -131,7 +145,9 @@ static bool compile(struct plan *plan, struct error *error)
     if (options->compress && (options->results || options->files))
         return fail_about(error, "compress",
                           "GNU parallel's --compress is not supported with --results or --files");
-    if (options->results || options->files)
+    if (options->parset && (options->results || options->files || options->dry_run))
+        return fail(error, "parset cannot be combined with --results, --files or --dry-run");
+    if (options->results || options->files || options->parset)
         spec->capture = WIRE__JOB__CAPTURE__GROUP;
     if (!job_templates_compile(&plan->job_templates, spec, error))
         return false;
@@ -162,6 +178,14 @@ static bool compile(struct plan *plan, struct error *error)
         return fail_about(error, "run",
                           "{##}, --together and --halt with a percentage need the number of tasks, "
                           "which --pipe cannot know; --pipepart can");
+    if (spec->needs_total && (brake_option(&options->brake) || options->spreader.mode))
+        return fail(error,
+                    "%s starts tasks before the last is known, so it cannot be combined with "
+                    "{##}, total_jobs() or --halt with a percentage",
+                    options->spreader.mode ? spreader_option(options->spreader.mode)
+                                           : brake_option(&options->brake));
+    if (brake_option(&options->brake) && !options->dry_run)
+        plan->source.brake = brake_new(&options->brake, spec->syntax->shell, spec->delay_ms);
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
@@ -171,7 +195,7 @@ static bool compile(struct plan *plan, struct error *error)
                               "--pipe, -X, -m, --xargs or --together, or in a job file or a graph");
         plan->submit.expected = 0;
     }
-    return plan_names_check(plan, error);
+    return plan_names_check(plan, error) && plan_perl(plan, error);
 }
 
 static bool open_outputs(struct plan *plan, struct error *error)
@@ -179,7 +203,7 @@ static bool open_outputs(struct plan *plan, struct error *error)
     const struct options *options = plan->options;
     struct presenter *presenter = &plan->presenter;
     const bool resuming = options->resume != OPTIONS_AFRESH;
-    presenter->shell_quote = options->shell_quote;
+    presenter->shell_quotes = options->shell_quotes;
     if (options->dry_run)
         return true;
     presenter->drive_results = options->drive.drive_results;
@@ -190,6 +214,18 @@ static bool open_outputs(struct plan *plan, struct error *error)
     presenter->files = options->files ? plan->tmpdir : NULL;
     presenter->verbose =
         options->verbose && plan->submit.spec->capture != WIRE__JOB__CAPTURE__INHERIT;
+    const bool prints = !options->results && !options->files && !options->parset &&
+                        !presenter->result_fd && !presenter->drive_results;
+    presenter->colors = prints && options->colors;
+    presenter->colors_failed =
+        prints && options->colors_failed && plan->submit.spec->capture == WIRE__JOB__CAPTURE__GROUP;
+    if (options->parset) {
+        if (!(presenter->parset = parset_open(options->parset, error)))
+            return false;
+        struct buffer code = {0};
+        parset_begin(presenter->parset, &code);
+        console_print(&code);
+    }
     if (options->results) {
         presenter->results = results_open(options->results, options->job.syntax, resuming, error);
         if (!presenter->results)
@@ -217,15 +253,42 @@ static bool find_lock(struct plan *plan, struct error *error)
            plan_keep(plan, plan->lock_endpoint.directory);
 }
 
+/* The option, if any, that acts on this machine's processes or its terminal. */
+static const char *find_local_option(const struct options *options)
+{
+    return options->spreader.mode                        ? spreader_option(options->spreader.mode)
+           : brake_option(&options->brake)               ? brake_option(&options->brake)
+           : options->sharing == OPTIONS_SHARES_TERMINAL ? "--tty"
+           : options->suspend_bytes                      ? "--memsuspend"
+           : options->cpu_unit                           ? "counting cores or sockets"
+           : options->templates.count                    ? "--template"
+                                                         : NULL;
+}
+
+static bool check_place(const struct plan *plan, struct error *error)
+{
+    const struct options *options = plan->options;
+    const char *local = find_local_option(options);
+    if (options->on_all || (options->semaphore.given && !options->semaphore.is_passed) ||
+        (options->parset && options->submit))
+        return fail(error, "--onall, --nonall, semaphores and parset are only for `muster run`");
+    return !local ||
+           !(options->pool || plan->has_hosts || options->job.stage || options->job.graph) ||
+           fail(error,
+                "%s works only in a run on this machine, and not with -S, --pool, ranks or a job "
+                "file",
+                local);
+}
+
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
 {
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
     if (options->job.open && !options->submit)
         return fail(error, "--open is for `muster submit`, which leaves the job with the pool");
-    if (!(options->pool ? plan_pool : plan_capacity)(plan, error) ||
-        !describe_surroundings(plan, error) || !plan_programs(plan, error) ||
-        !find_lock(plan, error) || !open_input(plan, error))
+    if (!(options->pool ? plan_pool : plan_capacity)(plan, error) || !check_place(plan, error) ||
+        !plan_perl_rewrite(plan, error) || !describe_surroundings(plan, error) ||
+        !plan_programs(plan, error) || !find_lock(plan, error) || !open_input(plan, error))
         return false;
     /* The templates are checked before any file is touched, unless a past run supplies them. */
     if (options->resume == OPTIONS_RETRY_FAILED)
@@ -253,5 +316,7 @@ void plan_free(struct plan *plan)
         proto_free(plan->programs[i]);
     free(plan->programs);
     tree_free(&plan->basefiles);
+    words_free(&plan->command);
+    words_free(&plan->file_names);
     words_free(&plan->strings);
 }

@@ -13,9 +13,11 @@
 struct plan {
     struct options *options;
     bool quiet;
-    bool starts_joblog;    /* in a pool: the log is new, so no earlier job belongs to it */
-    bool has_past_results; /* tasks of the run that this one continues have succeeded */
-    struct words strings;  /* owns what the spec points to, where the options do not */
+    bool starts_joblog;      /* in a pool: the log is new, so no earlier job belongs to it */
+    bool has_past_results;   /* tasks of the run that this one continues have succeeded */
+    struct words strings;    /* owns what the spec points to, where the options do not */
+    struct words command;    /* the spec's, with what --rpl defines written out */
+    struct words file_names; /* the columns of --header 0 */
     const char *tmpdir;
 
     uint32_t cpus;
@@ -66,6 +68,10 @@ char *plan_describe_slots(const struct options *options);
 void plan_describe_have(const struct options *options, struct words *have);
 /* plan_pool.c: in place of plan_capacity(), for a run in a pool, which it asks. */
 bool plan_pool(struct plan *plan, struct error *error);
+/* plan_perl.c: writes out what --rpl and --parens define, before any template is parsed. */
+bool plan_perl_rewrite(struct plan *plan, struct error *error);
+/* The same file: gives the source what it must evaluate, once the templates are compiled. */
+bool plan_perl(struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */

@@ -51,7 +51,8 @@ bool plan_capacity(struct plan *plan, struct error *error)
     Wire__Hello *capacity = plan->capacity =
         capacity_describe(ranks ? options->rank_name : NULL, options->have, options->have_count,
                           ranks ? options->rank_slurm_allocation : NULL, &plan->gpus);
-    plan->cpus = capacity->slots;
+    plan->cpus = options->cpu_unit ? MIN(capacity->slots, machine_count(options->cpu_unit))
+                                   : capacity->slots;
     launcher_claim();
     if (!read_margin(plan, error) || (ranks && !plan_ranks(plan, error)))
         return false;

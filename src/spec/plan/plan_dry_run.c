@@ -19,7 +19,8 @@ static enum feed_status read_everything(struct source *source, struct source *st
 
 bool plan_dry_run(struct plan *plan, struct error *error)
 {
-    struct source stored = {0};
+    struct source stored = {.job_templates = &plan->job_templates};
+    task_templates_free(&plan->source.task_templates); /* it creates nothing */
     struct source *source = plan->submit.spec->needs_total ? &stored : &plan->source;
     enum feed_status status = FEED_MORE;
     if (source == &stored && read_everything(&plan->source, &stored, error) == FEED_FAILED)
@@ -30,12 +31,13 @@ bool plan_dry_run(struct plan *plan, struct error *error)
         status = source_next(source, &task, error);
         console_say_each(&plan->source.warnings);
         words_free(&plan->source.warnings);
-        const struct template_values values = {.args = plan->source.blocks ? (struct args){0}
-                                                                           : args_of(&task.args),
-                                               .seq = task.seq,
-                                               .total = plan->source.seq,
-                                               .slot = (uint32_t)(shown % slots) + 1,
-                                               .slots = slots};
+        const struct template_values values = {
+            .args = plan->submit.spec->syntax->stream ? (struct args){0} : args_of(&task.args),
+            .stored = args_of(&task.args),
+            .seq = task.seq,
+            .total = plan->source.seq,
+            .slot = (uint32_t)(shown % slots) + 1,
+            .slots = slots};
         if (status == FEED_MORE &&
             !presenter_announce(&plan->presenter, STDOUT_FILENO, &values, error))
             status = FEED_FAILED;

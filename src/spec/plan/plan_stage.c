@@ -24,8 +24,12 @@ bool plan_add_variables(struct words *variables, const char *names, struct error
 {
     while (*(names += strspn(names, ","))) {
         const int size = (int)strcspn(names, ",");
-        if (size == 1 && names[0] == '_')
-            return fail(error, "GNU parallel's --env _ is not supported; name each variable");
+        if (size == 1 && names[0] == '_') {
+            if (!environment_add_unrecorded(variables, error))
+                return false;
+            names++;
+            continue;
+        }
         if (memchr(names, '=', (size_t)size))
             return fail(error, "--env takes the name of an exported variable, not %.*s", size,
                         names);

@@ -1,0 +1,150 @@
+#include "client/input/brake.h"
+
+#include "base/console.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "host/clock.h"
+#include "host/pressure.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LOOK_AGAIN_MS = 200, SAMPLE_MS = 1000, MAX_DELAY_MS = 3600 * 1000 };
+
+struct brake {
+    const struct brake_options *options;
+    const char *shell;
+    double least_delay_ms;
+    _Atomic double delay_ms;
+    uint64_t passed_ms;
+    struct pressure pressure;
+    bool has_warned;
+};
+
+const char *brake_option(const struct brake_options *options)
+{
+    return options->limit || options->io_percent ? "--limit"
+           : options->no_swap                    ? "--noswap"
+           : options->adapts_delay               ? "--delay with auto"
+           : options->asks                       ? "--interactive"
+                                                 : NULL;
+}
+
+struct brake *brake_new(const struct brake_options *options, const char *shell, uint64_t delay_ms)
+{
+    struct brake *brake = alloc_zeroed(1, sizeof *brake);
+    brake->options = options;
+    brake->shell = shell;
+    brake->delay_ms = brake->least_delay_ms = options->adapts_delay ? (double)delay_ms : 0;
+    return brake;
+}
+
+void brake_note(struct brake *brake, uint32_t failed_tries, bool succeeded)
+{
+    const double delay_ms = brake->delay_ms * pow(1.3, failed_tries) * (succeeded ? 0.9 : 1);
+    brake->delay_ms = fmax(brake->least_delay_ms, fmin(delay_ms, MAX_DELAY_MS));
+}
+
+static bool run_limit(const struct brake *brake, int *status, struct error *error)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    struct words argv = {0};
+    words_add(&argv, brake->shell);
+    words_add(&argv, "-c");
+    words_add(&argv, brake->options->limit);
+    pid_t pid;
+    errno = posix_spawnp(&pid, brake->shell, &actions, &attributes, argv.items, environ);
+    const bool ran = (errno == 0 && TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) == pid) ||
+                     fail_errno(error, "cannot run the command of --limit");
+    words_free(&argv);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return ran;
+}
+
+static bool check_limit(struct brake *brake, bool *is_over, struct error *error)
+{
+    int status = 0;
+    if (brake->options->limit && !run_limit(brake, &status, error))
+        return false;
+    *is_over = status != 0;
+    if (WEXITSTATUS(status) > 2)
+        return fail(error, "the command of --limit must exit with 0, 1 or 2, and not %d",
+                    WEXITSTATUS(status));
+    if (WEXITSTATUS(status) == 2 && !brake->has_warned) {
+        console_say("--limit asks for a task to be killed, but Muster only starts no more");
+        brake->has_warned = true;
+    }
+    return true;
+}
+
+static bool is_strained(struct brake *brake)
+{
+    const struct brake_options *options = brake->options;
+    if (!options->no_swap && !options->io_percent)
+        return false;
+    if (clock_steady_ms() >= brake->pressure.sampled_ms + SAMPLE_MS)
+        pressure_sample(&brake->pressure);
+    return (options->no_swap && brake->pressure.swaps) ||
+           (options->io_percent && brake->pressure.disk_percent >= options->io_percent);
+}
+
+static bool ask(const char *command, bool *declined, struct error *error)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (terminal < 0)
+        return fail_errno(error, "--interactive needs a terminal");
+    struct buffer question = {0};
+    text_add_printable(&question, command, SIZE_MAX);
+    buffer_add_text(&question, " ?...");
+    file_write_all(STDERR_FILENO, question.data, question.size);
+    buffer_free(&question);
+    char first = '\0';
+    for (char byte; read(terminal, &byte, 1) == 1 && byte != '\n';)
+        if (!first && byte != ' ')
+            first = byte;
+    file_close(&terminal);
+    *declined = first != 'y' && first != 'Y';
+    return true;
+}
+
+bool brake_pass(struct brake *brake, const char *command, bool *declined, struct error *error)
+{
+    *declined = false;
+    if (brake->options->asks && !ask(command, declined, error))
+        return false;
+    for (bool waits = !*declined; waits;) {
+        const double left_ms =
+            (double)brake->passed_ms + brake->delay_ms - (double)clock_steady_ms();
+        waits = (brake->passed_ms && left_ms > 0) || is_strained(brake);
+        if (!waits && !check_limit(brake, &waits, error))
+            return false;
+        if (waits)
+            clock_sleep_ms(left_ms > 0 && left_ms < LOOK_AGAIN_MS ? (uint32_t)left_ms + 1
+                                                                  : LOOK_AGAIN_MS);
+    }
+    brake->passed_ms = clock_steady_ms();
+    return true;
+}
+
+void brake_free(struct brake *brake)
+{
+    if (brake)
+        pressure_free(&brake->pressure);
+    free(brake);
+}

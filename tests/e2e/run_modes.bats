@@ -1,0 +1,130 @@
+#!/usr/bin/env bats
+# Semaphores, --onall, terminals, colours and the options that hold tasks back.
+# shellcheck disable=SC2016,SC2154
+
+load helper
+load ssh
+
+sem() {
+    ln -sf "$MUSTER_BUILD/bin/muster" "$TMPDIR/sem"
+    bounded "$TMPDIR/sem" "$@"
+}
+
+has_stopped_process() {
+    local pid
+    for pid in $(pgrep -r T); do
+        if [[ /proc/$pid/cwd -ef . ]]; then return 0; fi
+    done
+    return 1
+}
+
+@test "sem returns while its command runs, admits -j at once, and --wait waits for all" {
+    for n in 1 2; do sem --id s -j2 "touch in$n; eventually test -e go; touch out$n"; done
+    eventually test -e in1 -a -e in2
+    run -1 sem --id s -j2 --st -0.1 touch third
+    run -253 muster lock --local --wait 100ms sem:s -- true
+    run -0 sem --id s -j2 --st 0.1 --fg touch forced
+    sem --id other --fg touch apart
+    touch go
+    sem --id s --wait
+    same "$(ls)" apart forced go in1 in2 out1 out2
+}
+
+@test "a killed sem frees its seat, and its command does not outlive it" {
+    start muster run --fg --id k 'echo $$ >task; sleep 60'
+    eventually test -s task
+    stop KILL
+    sem --id k --wait
+    gone "$(<task)"
+}
+
+@test "sem fails as its command does, in silence, and as a script's first line" {
+    run -9 sem --fg 'exit 9'
+    same "$output" ''
+    printf '#!%s --shebang-wrap --id x --fg /bin/sh\necho "$1"\n' "$TMPDIR/sem" >script
+    chmod +x script
+    same "$(bounded ./script 'a  b')" 'a  b'
+    refused 'list of items' run --semaphore echo ::: a
+}
+
+@test "--onall runs every task on every host, and counts the hosts that fail" {
+    start_sshd
+    run -1 muster run --onall -k --tag --joblog log -S b,a 'echo {} ${PWD##*/}; [ ${PWD##*/} = a ]' < <(seq 2)
+    same "$output" $'a\t1 a' $'a\t2 a' $'b\t1 b' $'b\t2 b'
+    same "$(cut -f1,2 log)" $'Seq\tHost' $'1\ta' $'2\ta' $'1\tb' $'2\tb'
+    export OLD=old
+    muster run --record-env
+    NEW=new run -0 muster run --nonall --plus --env _ -S @big/a,@small/b,@small echo '{host} $OLD$NEW'
+    same "$output" 'b new'
+}
+
+@test "--ssh-delay keeps connections apart" {
+    printf '#!/bin/sh\ndate +%%s%%N >>%s/dialled\nexit 1\n' "$PWD" >fake
+    chmod +x fake
+    local begun
+    begun=$(date +%s%N)
+    run -255 muster run --ssh ./fake --ssh-delay 0.4 -S a,b true ::: 1
+    has_lines 2 dialled
+    (($(tail -n 1 dialled) - begun >= 390000000))
+}
+
+@test "under --tty a task reads a password from the terminal" {
+    mkfifo "$TMPDIR/keyboard"
+    echo 'stty -echo </dev/tty; touch asked; read -r word </dev/tty; read -r more; echo "$word $more" >got' >ask
+    (eventually test -e asked && printf 'sesame\nagain\n' >"$TMPDIR/keyboard") 3>&- &
+    on_terminal 'echo ask | muster run --tty sh'
+    same "$(<got)" 'sesame again'
+}
+
+@test "under --tty a timeout still kills the task's descendants, and nothing else" {
+    run -0 on_terminal "muster run --tty --timeout 1 'sleep 60 & echo \$! >child; wait; :' ::: 1; echo alive"
+    mentions "$output" alive
+    [[ ! -s child ]] || gone "$(<child)"
+}
+
+@test "--interactive runs what gets a yes" {
+    mkfifo "$TMPDIR/keyboard"
+    printf 'n\nyes\n\n' >"$TMPDIR/keyboard" 3>&- &
+    run -0 on_terminal 'muster run -p touch ::: a b c'
+    mentions "$output" 'touch a \?'
+    same "$(ls)" b
+}
+
+@test "colours end with each line" {
+    run -1 muster run -k --color-failed 'printf {}; exit {}' ::: 0 1
+    same "$output" $'0\e[48;5;196;38;5;231m\e[K1\e[m'
+    run -0 muster run -k --ctag echo ::: a b
+    [[ ${lines[0]} == $'\e['*$'Ka\ta\e[m' && ${lines[0]%%K*} != "${lines[1]%%K*}" ]]
+}
+
+@test "--limit is asked before each start" {
+    start muster run -j1 --limit 'echo >>asked; test ! -e full' 'touch {} full' ::: a b
+    eventually has_lines 3 asked
+    [[ -e a && ! -e b ]]
+    rm full
+    finish
+    [[ $status == 0 && -e b ]]
+    refused 'limit must exit' run --limit 'no-such-program' touch ::: ran
+    [[ ! -e ran ]]
+}
+
+@test "--delay with auto grows after failures" {
+    local begun
+    begun=$(date +%s%N)
+    run -9 muster run -j1 --delay 0.02auto false ::: {1..9}
+    (($(date +%s%N) - begun >= 500000000)) # 160 ms if it stayed
+}
+
+@test "--memsuspend lets only the oldest task run while memory is short" {
+    start muster run -j2 --memsuspend 1P 'touch in{}; eventually test -e go' ::: 1 2
+    eventually test -e in1 -o -e in2
+    eventually has_stopped_process
+    touch go
+    finish
+    ((status == 0))
+}
+
+@test "parset returns 255 when the run cannot start" {
+    run -255 --separate-stderr muster run --_parset 'var,a;b' echo ::: 1
+    same "$output" 'return 255'
+}
