@@ -45,6 +45,11 @@ count_starts() {
     refused 'NUL' run 'touch {= $_="\0" =}' ::: ran
 }
 
+@test "an expression that looks at files is asked only when a slot is free" {
+    muster run -j1 --filter '! -e "done{1}"' 'touch done{1}; echo {} >>log' ::: a b ::: 1 2
+    same "$(<log)" 'a 1' 'b 1'
+}
+
 @test "slot() is the slot that the task gets" {
     run -0 muster run -j3 'test {= $_=slot()*2 =} = $((PARALLEL_JOBSLOT * 2)) && echo ok' ::: {1..12}
     same "$(uniq -c <<<"$output" | xargs)" '12 ok'

@@ -128,3 +128,10 @@ has_stopped_process() {
     run -255 --separate-stderr muster run --_parset 'var,a;b' echo ::: 1
     same "$output" 'return 255'
 }
+
+@test "--shell-completion offers what is supported" {
+    eval "$(muster run --shell-completion bash)"
+    run -0 complete -p parallel
+    mentions "$output" ' --round-robin '
+    [[ $output != *--sql* ]]
+}

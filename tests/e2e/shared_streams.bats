@@ -53,6 +53,13 @@ load helper
     same "$output" 1
 }
 
+@test "a key is the same however its line ends" {
+    for key in 2 '2 $_=lc'; do
+        run -0 muster run -k --pipe --colsep , --group-by "$key" -N1 grep -c . < <(printf '1,a\r\n2,a,x\n3,a\n4,a')
+        same "$output" 4
+    done
+}
+
 @test "--block-timeout passes on the whole records that have come" {
     (printf 'a\nb' && eventually test -e got && echo c) |
         muster run -k --pipe --block-timeout 0.05 'echo "<$(cat)>"; touch got' >out

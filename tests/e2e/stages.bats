@@ -200,7 +200,7 @@ job_refused() {
     job_refused 7 'takes a list' "${b[@]}" '    items: 1 2'
     job_refused 8 'each gives' "${b[@]}" '    each: a' '    colsep: x'
     job_refused 6 'Perl' '  - name: b' '    run: echo {= 1 =}' '    after: a'
-    job_refused 5 'Perl' '    output: a{= 1 =}'
+    job_refused 5 'not supported' '    output: a{1#}'
     job_refused 5 'needs cpus' '    cpus: 99999'
     job_refused 6 'quotes' '  - name: b' '    run: {}'
     job_refused 6 'quotes' '  - name: b' '    run: ! false'

@@ -272,7 +272,7 @@ static void mistakes_are_named(void **state)
         {"--=x", "unknown option --"},
         {"-kZ", "unknown option -Z"},
         {"'- '", "unknown option - "},
-        {"--tm x", "ambiguous: it could be --tmpdir, "},
+        {"--tm x", "ambiguous: it could be --template, --tmpdir, "},
         {"--sql x", "--sql is not supported"},
         {"-D", "-D (--debug) is not supported"},
         {"--tag=x", "--tag takes no value"},

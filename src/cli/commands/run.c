@@ -48,6 +48,8 @@ static int answer(const struct options *options, bool as_parallel)
         buffer_format(&text, "%" PRIu32 "\n", machine_cpus());
     else if (options->action == OPTIONS_COUNT_SOCKETS)
         buffer_format(&text, "%" PRIu32 "\n", machine_count(MACHINE_SOCKETS));
+    else if (options->action == OPTIONS_COMPLETION)
+        options_write_completion(&text);
     else if (options->action == OPTIONS_MAX_CHARS)
         buffer_format(&text, "%d\n", SPAWN_REQUEST_COMMAND_MAX_BYTES);
     else if (options->action == OPTIONS_MIN_VERSION)

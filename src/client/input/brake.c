@@ -42,12 +42,14 @@ struct brake *brake_new(const struct brake_options *options, const char *shell, 
     struct brake *brake = alloc_zeroed(1, sizeof *brake);
     brake->options = options;
     brake->shell = shell;
-    brake->delay_ms = brake->least_delay_ms = options->adapts_delay ? (double)delay_ms : 0;
+    brake->delay_ms = brake->least_delay_ms = (double)delay_ms;
     return brake;
 }
 
 void brake_note(struct brake *brake, uint32_t failed_tries, bool succeeded)
 {
+    if (!brake->options->adapts_delay)
+        return;
     const double delay_ms = brake->delay_ms * pow(1.3, failed_tries) * (succeeded ? 0.9 : 1);
     brake->delay_ms = fmax(brake->least_delay_ms, fmin(delay_ms, MAX_DELAY_MS));
 }
@@ -123,9 +125,10 @@ static bool ask(const char *command, bool *declined, struct error *error)
     return true;
 }
 
-bool brake_pass(struct brake *brake, const char *command, bool *declined, struct error *error)
+bool brake_pass(struct brake *brake, const char *command, bool *declined, bool *has_waited,
+                struct error *error)
 {
-    *declined = false;
+    *declined = *has_waited = false;
     if (brake->options->asks && !ask(command, declined, error))
         return false;
     for (bool waits = !*declined; waits;) {
@@ -134,6 +137,7 @@ bool brake_pass(struct brake *brake, const char *command, bool *declined, struct
         waits = (brake->passed_ms && left_ms > 0) || is_strained(brake);
         if (!waits && !check_limit(brake, &waits, error))
             return false;
+        *has_waited = *has_waited || waits;
         if (waits)
             clock_sleep_ms(left_ms > 0 && left_ms < LOOK_AGAIN_MS ? (uint32_t)left_ms + 1
                                                                   : LOOK_AGAIN_MS);

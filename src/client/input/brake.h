@@ -1,5 +1,6 @@
-/* Holds back a local run's next task for --limit, --noswap, --delay with auto and --interactive.
- * Under a brake, a task is read only when a slot is free, so that it starts once it has passed. */
+/* Holds back a local run's next task for --limit, --noswap, --delay with auto and --interactive,
+ * and for Perl whose result depends on when it is asked. Under a brake, a task is read only when a
+ * slot is free, so that it starts once it has passed. */
 #pragma once
 
 #include "base/error.h"
@@ -21,7 +22,8 @@ const char *brake_option(const struct brake_options *options);
 /* The options and the shell must outlive it. */
 struct brake *brake_new(const struct brake_options *options, const char *shell, uint64_t delay_ms);
 /* Waits until a task may start. *declined says whether the user has said no to its command. */
-bool brake_pass(struct brake *brake, const char *command, bool *declined, struct error *error);
+bool brake_pass(struct brake *brake, const char *command, bool *declined, bool *has_waited,
+                struct error *error);
 /* From any thread: a task has ended. */
 void brake_note(struct brake *brake, uint32_t failed_tries, bool succeeded);
 void brake_free(struct brake *brake);

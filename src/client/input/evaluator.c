@@ -106,7 +106,8 @@ bool evaluator_add_filter(struct evaluator *evaluator, const Wire__Syntax *synta
 {
     struct filter *filter = alloc_zeroed(1, sizeof *filter);
     deque_push_back(&evaluator->filters, filter);
-    evaluator->uses |= placeholder_perl_uses(text, strlen(text)) & TEMPLATE_TOTAL;
+    evaluator->uses |=
+        placeholder_perl_uses(text, strlen(text)) & (TEMPLATE_TOTAL | TEMPLATE_TIMELY);
     struct filter_scan scan = {0};
     bool valid = true;
     for (size_t at = 0; valid && text[at];) {

@@ -364,12 +364,35 @@ static enum feed_status take_next(struct source *source, struct source_task *tas
     return read_unfinished(source, task, error);
 }
 
-static bool pass_brake(struct source *source, const struct template_values *values, bool *declined,
+static struct template_values values_before_start(const struct source *source,
+                                                  const struct source_task *task)
+{
+    struct template_values values = values_of(source, task->seq, args_of(&task->args));
+    values.total = source->evaluator.total;
+    values.slot = values.slots = 1;
+    return values;
+}
+
+static bool pass_brake(struct source *source, struct source_task *task, bool *declined,
                        struct error *error)
 {
+    const struct template_values values = values_before_start(source, task);
     buffer_clear(&source->scratch);
-    job_templates_show(source->job_templates, values, &source->scratch);
-    return brake_pass(source->brake, buffer_text(&source->scratch), declined, error);
+    job_templates_show(source->job_templates, &values, &source->scratch);
+    bool has_waited;
+    if (!brake_pass(source->brake, buffer_text(&source->scratch), declined, &has_waited, error))
+        return false;
+    if (!has_waited || !(source->evaluator.uses & TEMPLATE_TIMELY))
+        return true;
+    buffer_resize(&task->args, computed_strip(args_of(&task->args)).size);
+    return evaluator_judge(&source->evaluator, task->seq, &task->args, declined, error);
+}
+
+static bool write_templates(struct source *source, const struct source_task *task,
+                            struct error *error)
+{
+    const struct template_values values = values_before_start(source, task);
+    return task_templates_write(&source->task_templates, &values, error);
 }
 
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
@@ -378,13 +401,10 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
     bool declined = false;
     do {
         status = take_next(source, task, error);
-        if (status != FEED_MORE || (!source->brake && !source->task_templates.templates.count))
-            break;
-        struct template_values values = values_of(source, task->seq, args_of(&task->args));
-        values.total = source->evaluator.total;
-        values.slot = values.slots = 1;
-        if ((source->brake && !pass_brake(source, &values, &declined, error)) ||
-            (!declined && !task_templates_write(&source->task_templates, &values, error)))
+        if (status == FEED_MORE &&
+            ((source->brake && !pass_brake(source, task, &declined, error)) ||
+             (!declined && source->task_templates.templates.count &&
+              !write_templates(source, task, error))))
             status = FEED_FAILED;
     } while (status == FEED_MORE && declined);
     if (status == FEED_FAILED && source->spreader)

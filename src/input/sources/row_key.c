@@ -118,7 +118,8 @@ static size_t measure_row(const char *row, const char *end)
     return (size_t)((newline ? newline + 1 : end) - row);
 }
 
-/* Moves *text past the rows that it has visited. */
+/* Moves *text past the rows that it has visited. As in GNU parallel, Perl gets a line's last cell
+ * with a newline. How the line really ends makes no difference to its key. */
 static bool walk_batch(struct row_key *key, const char **text, const char *end,
                        row_key_visitor *visit, void *context, struct error *error)
 {
@@ -128,6 +129,13 @@ static bool walk_batch(struct row_key *key, const char **text, const char *end,
         struct span cell;
         if (!find_cell(key, row, size = measure_row(row, end), &cell, error))
             return false;
+        const struct span line = without_line_end(row, size);
+        if (cell.size && cell.data + cell.size == line.data + line.size) {
+            buffer_clear(&key->last_cell);
+            buffer_add(&key->last_cell, cell.data, cell.size);
+            buffer_add_byte(&key->last_cell, '\n');
+            cell = (struct span){key->last_cell.data, key->last_cell.size};
+        }
         perl_helper_add(&key->helper, cell.data, cell.size);
     }
     bool skipped = false;
@@ -135,7 +143,8 @@ static bool walk_batch(struct row_key *key, const char **text, const char *end,
         return false;
     for (size_t size; *text < row; *text += size) {
         const struct perl_result result = perl_helper_take(&key->helper);
-        visit(context, *text, size = measure_row(*text, end), result.data, result.size);
+        const struct span value = without_line_end(result.data, result.size);
+        visit(context, *text, size = measure_row(*text, end), value.data, value.size);
     }
     return !skipped || fail(error, "%s cannot skip() a line", key->option);
 }
@@ -162,6 +171,7 @@ bool row_key_walk(struct row_key *key, const char *text, size_t size, row_key_vi
 void row_key_close(struct row_key *key)
 {
     free(key->name);
+    buffer_free(&key->last_cell);
     pattern_free(key->separator);
     perl_helper_free(&key->helper);
 }

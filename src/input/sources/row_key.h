@@ -12,6 +12,7 @@ struct row_key {
     char *name;         /* or NULL */
     struct pattern *separator;
     int separator_byte; /* if the separator is that one byte; else -1 */
+    struct buffer last_cell;
     struct perl_helper helper;
     size_t code; /* its number, if the helper has started */
 };

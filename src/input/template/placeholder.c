@@ -201,7 +201,12 @@ unsigned placeholder_perl_uses(const char *code, size_t size)
                      {"total_jobs", TEMPLATE_TOTAL},
                      {"seq", TEMPLATE_SEQ},
                      {"skip", TEMPLATE_SKIP}};
+    static const char *const timely[] = {"`",    "qx",   "system", "time", "yyyy", "hh_mm", "hhmm",
+                                         "stat", "open", "glob",   "-e ",  "-f ",  "-d ",   "-s "};
     unsigned uses = TEMPLATE_PERL;
+    for (size_t i = 0; i < COUNT_OF(timely); i++)
+        if (memmem(code, size, timely[i], strlen(timely[i])))
+            uses |= TEMPLATE_TIMELY;
     for (size_t at = 0, end = 0; at < size; at = ++end) {
         while (end < size && (isalnum((unsigned char)code[end]) || code[end] == '_'))
             end++;

@@ -14,7 +14,6 @@
 
 struct template_values {
     struct args args;
-    struct args stored; /* as the task has them, with what Perl gave; if empty, args has that */
     uint64_t seq;
     uint64_t total; /* of tasks, for {##} and {0#} */
     uint32_t slot;
@@ -23,6 +22,7 @@ struct template_values {
     const char *block_path; /* {} with --cat or --fifo; NULL to show the variable that holds it */
     struct args inputs, outputs; /* {inputs} and {outputs} */
     const Wire__TaskSpec *own;   /* if it has a command, that replaces the job's; or NULL */
+    struct args stored; /* as the task has them, with what Perl gave; if empty, args has that */
 };
 
 enum template_use {
@@ -35,7 +35,8 @@ enum template_use {
     TEMPLATE_PADDED_SLOT = 64, /* with TEMPLATE_SLOT */
     TEMPLATE_FILES = 128,      /* {inputs} or {outputs} */
     TEMPLATE_PERL = 256,
-    TEMPLATE_SKIP = 512, /* its Perl may leave a task out */
+    TEMPLATE_SKIP = 512,    /* its Perl may leave a task out */
+    TEMPLATE_TIMELY = 1024, /* its Perl looks at the clock, at files or at other programs */
 };
 
 struct placeholder;

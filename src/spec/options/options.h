@@ -20,6 +20,7 @@ enum options_action {
     OPTIONS_COUNT_CPUS,
     OPTIONS_COUNT_SOCKETS,
     OPTIONS_RECORD_VARIABLES,
+    OPTIONS_COMPLETION,
     OPTIONS_MAX_CHARS,
     OPTIONS_MIN_VERSION,
     OPTIONS_NOTHING
@@ -136,6 +137,8 @@ struct options *options_parse_graph(size_t count, char *const *argv, struct erro
 void options_free(struct options *options);
 /* The text of --help. */
 void options_describe(struct buffer *text);
+/* Code with which bash or zsh completes the options of `parallel`. */
+void options_write_completion(struct buffer *text);
 
 enum { OPTIONS_SLOTS_MAX = 4096 };
 

@@ -66,3 +66,17 @@ void options_describe(struct buffer *text)
     }
     buffer_format(text, "\n%s", epilogue);
 }
+
+void options_write_completion(struct buffer *text)
+{
+    buffer_add_text(text,
+                    "[ -z \"${ZSH_VERSION-}\" ] || { autoload -U bashcompinit && bashcompinit; }\n"
+                    "complete -o default -W '");
+    const struct options_row *row;
+    for (size_t i = 0; (row = options_table_at(i)); i++) {
+        const int size = (int)strcspn(row->names, " ");
+        if (row->form != OPTIONS_REFUSED && size > 1 && row->names[0] != '_')
+            buffer_format(text, " --%.*s", size, row->names);
+    }
+    buffer_add_text(text, "' parallel\n");
+}

@@ -284,6 +284,7 @@ static const struct options_row gnu_rows[] = {
     {"number-of-threads numberofthreads", CHOOSE(options.action, OPTIONS_COUNT_CPUS)},
     {"number-of-sockets numberofsockets", CHOOSE(options.action, OPTIONS_COUNT_SOCKETS)},
     {"record-env recordenv", CHOOSE(options.action, OPTIONS_RECORD_VARIABLES)},
+    {"shell-completion shellcompletion", VALUE(completion, options)},
     {"show-limits showlimits", SET(options.shows_limits, true)},
     {"max-line-length-allowed maxlinelengthallowed", CHOOSE(options.action, OPTIONS_MAX_CHARS)},
     {"min-version minversion", VALUE(min_version, options)},
@@ -308,7 +309,6 @@ static const struct options_row gnu_rows[] = {
     {"tmux-pane tmuxpane", REFUSED},
     {"shebang hashbang", REFUSED}, /* anywhere but first: see shebang.h */
     {"embed", REFUSED},
-    {"shell-completion shellcompletion", REFUSED},
     {"bug", REFUSED},
     {"debug D", REFUSED},
     {"tollef", REFUSED},

@@ -78,6 +78,13 @@ bool options_read_min_version(const char *text, void *field, struct error *error
     return options_read_count(text, &options->min_version, error);
 }
 
+bool options_read_completion(const char *text, void *field, struct error *error)
+{
+    ((struct options *)field)->action = OPTIONS_COMPLETION;
+    return !strcmp(text, "bash") || !strcmp(text, "zsh") || !strcmp(text, "auto") ||
+           fail(error, "'%s' is none of bash, zsh and auto", text);
+}
+
 bool options_read_size(const char *text, void *field, struct error *error)
 {
     return units_size(text, UNITS_DECIMAL, field, error);

@@ -46,6 +46,7 @@ options_reader options_read_duration;    /* uint64_t */
 options_reader options_read_patience;    /* int64_t, a duration with a sign */
 options_reader options_read_template;    /* struct words */
 options_reader options_read_delay;       /* struct options */
+options_reader options_read_completion;  /* struct options */
 options_reader options_read_limit;       /* struct options */
 options_reader options_read_nice;        /* int32_t */
 options_reader options_read_priority;    /* int32_t */

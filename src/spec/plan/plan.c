@@ -184,8 +184,6 @@ static bool compile(struct plan *plan, struct error *error)
                     "{##}, total_jobs() or --halt with a percentage",
                     options->spreader.mode ? spreader_option(options->spreader.mode)
                                            : brake_option(&options->brake));
-    if (brake_option(&options->brake) && !options->dry_run)
-        plan->source.brake = brake_new(&options->brake, spec->syntax->shell, spec->delay_ms);
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
@@ -195,7 +193,13 @@ static bool compile(struct plan *plan, struct error *error)
                               "--pipe, -X, -m, --xargs or --together, or in a job file or a graph");
         plan->submit.expected = 0;
     }
-    return plan_names_check(plan, error) && plan_perl(plan, error);
+    if (!plan_names_check(plan, error) || !plan_perl(plan, error))
+        return false;
+    const bool is_timely = (plan->source.evaluator.uses & TEMPLATE_TIMELY) && !spec->needs_total &&
+                           !options->spreader.mode && !options->pool && !plan->has_hosts;
+    if ((is_timely || brake_option(&options->brake)) && !options->dry_run)
+        plan->source.brake = brake_new(&options->brake, spec->syntax->shell, spec->delay_ms);
+    return true;
 }
 
 static bool open_outputs(struct plan *plan, struct error *error)
