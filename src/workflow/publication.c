@@ -139,20 +139,19 @@ bool publication_draft(struct publication *publication, struct error *error)
     return true;
 }
 
-static bool keep_old(const struct publication_output *output)
+static bool keep_old(const char *folder, const char *name)
 {
     struct stat status;
     char *place = NULL;
     for (uint64_t number = 1; !place || lstat(place, &status) == 0; number++) {
         free(place);
         place = alloc_format("%s/replaced/%" PRIu64 "/%s",
-                             output->folder ? output->folder : DIRECTORY_RECORD_FOLDER, number,
-                             output->name);
+                             folder ? folder : DIRECTORY_RECORD_FOLDER, number, name);
     }
     char *parent = file_parent(place);
-    const bool kept = file_make_directories(parent, 0777) && rename(output->name, place) == 0;
+    const bool kept = file_make_directories(parent, 0777) && rename(name, place) == 0;
     if (kept)
-        console_say("%s was not as a task had left it, so it is kept as %s", output->name, place);
+        console_say("%s was not as a task had left it, so it is kept as %s", name, place);
     free(parent);
     free(place);
     return kept;
@@ -161,7 +160,7 @@ static bool keep_old(const struct publication_output *output)
 /* Only a file can take the place of a file in one step. */
 static bool replace(const struct publication_output *output)
 {
-    if (output->keeps_old && !keep_old(output))
+    if (output->keeps_old && !keep_old(output->folder, output->name))
         return false;
     if (rename(output->draft, output->name) == 0)
         return true;
@@ -212,12 +211,38 @@ static bool put_in_place(struct publication *publication, struct publication_out
            (replace(output) || name_fail(error, "write", output->name, NULL));
 }
 
+/* A file, such as an earlier output, may stand where the output now needs a directory. */
+static bool clear_way(struct task_plan *plan, const char *name, struct error *error)
+{
+    char *above = alloc_string(name);
+    struct stat status;
+    int code = -1;
+    for (char *slash; code && (slash = strrchr(above, '/'));) {
+        *slash = '\0';
+        code = stat(above, &status);
+    }
+    bool cleared = code || !S_ISREG(status.st_mode);
+    struct listing now;
+    if (!cleared && task_plan_scan(plan, above, &now, error)) {
+        const struct made_output *made = directory_record_find(&plan->record, above);
+        const bool is_made =
+            made && listing_match(now, made->marks, made->marks_size) == LISTING_WHOLE;
+        cleared = (is_made ? unlink(above) == 0 : keep_old(NULL, above)) ||
+                  name_fail(error, "replace", above, NULL);
+        directory_record_forget(&plan->record, above);
+    }
+    free(above);
+    return cleared;
+}
+
 /* The user may have been at work while the task ran. */
 static bool look_again(struct task_plan *plan, struct publication_output *output,
                        struct error *error)
 {
     struct listing now;
     if (!task_plan_scan(plan, output->name, &now, error))
+        return false;
+    if (!now.count && !clear_way(plan, output->name, error))
         return false;
     const struct made_output *made = directory_record_find(&plan->record, output->name);
     output->is_in_place = listing_equal(now, output->listing);

@@ -7,6 +7,7 @@
 #include "input/template/quote.h"
 #include "job/manifest.h"
 #include "store/blob.h"
+#include "store/name.h"
 #include "workflow/command_words.h"
 #include "workflow/file_scan.h"
 #include "workflow/freshness.h"
@@ -77,21 +78,49 @@ static bool await_makers(struct linking *linking, const char *name, bool is_patt
     return true;
 }
 
-static bool is_from_this_job(const struct task_plan *plan, const char *name)
+/* Whether a stage would give its outputs such names. Of another job file's output, only a name's
+ * plain start is evidence enough. */
+static bool fits_a_stage(const struct task_plan *plan, const char *name, bool is_own)
 {
-    const struct made_output *made = directory_record_find(&plan->record, name);
-    return made && made->job == plan->job_hash;
+    for (size_t i = 0; i < plan->pipeline->count; i++) {
+        const struct workflow_stage *stage = &plan->stages[i];
+        for (size_t k = 0; stage->source->has_outputs && k < stage->spec->n_returns; k++)
+            if ((is_own || stage->spec->returns[k][0] != '{') &&
+                template_may_make(stage->spec->returns[k], name, false))
+                return true;
+    }
+    return false;
 }
 
-/* Whether it is the output of an item that is no longer listed. */
-static bool is_left_over(const struct task_plan *plan, const char *name)
+/* Whether a stage without outputs may have written a file that a later one reads. */
+static bool has_undeclared_writer(const struct task_plan *plan)
 {
-    if (!is_from_this_job(plan, name))
-        return false;
-    for (size_t i = 0; i < plan->pipeline->count; i++)
-        if (task_plan_may_make(&plan->stages[i], name, false))
-            return true;
+    const size_t count = plan->pipeline->count;
+    for (size_t first = 0; first < count; first++)
+        for (size_t i = 0; !plan->stages[first].source->has_outputs && i < count; i++)
+            if (plan->stages[i].follows[first] && plan->stages[i].spec->syntax->has_files)
+                return true;
     return false;
+}
+
+/* For a name that no task declares: whether it is still what a task once made, at that name or in
+ * a directory above it. A fresh directory would lack it. */
+static bool is_left_over(struct task_plan *plan, const char *name)
+{
+    char *above = alloc_string(name);
+    const struct made_output *made;
+    for (char *slash;
+         !(made = directory_record_find(&plan->record, above)) && (slash = strrchr(above, '/'));)
+        *slash = '\0';
+    free(above);
+    if (!made)
+        return false;
+    const bool is_own = made->job == plan->job_hash;
+    struct listing listing;
+    struct error unreadable; /* whoever takes it as an input says so */
+    return (fits_a_stage(plan, name, is_own) || (is_own && !has_undeclared_writer(plan))) &&
+           task_plan_scan(plan, name, &listing, &unreadable) &&
+           listing_match(listing, made->marks, made->marks_size) != LISTING_OTHER;
 }
 
 /* Whether the name, or a directory above it, is an input already. */
@@ -119,21 +148,34 @@ static void add_input(struct linking *linking, struct workflow_file *file,
 
 static bool is_no_source(void *context, const char *name)
 {
-    const struct task_plan *plan = context;
+    struct task_plan *plan = context;
     const struct workflow_file *file = file_table_find(&plan->files, name);
-    return (file && (file->maker || file->is_above)) || is_from_this_job(plan, name);
+    return (file && (file->maker || file->is_above)) || is_left_over(plan, name);
 }
 
-/* Of a directory above declared outputs, it lists only what tasks do not make. */
+/* Directories that once had outputs stay behind, so only files count. Theirs are made with them. */
+static void drop_directories(struct listing *listing)
+{
+    size_t count = 0;
+    /* The first entry is the name itself, which may still be a file of an earlier run. */
+    for (size_t i = 1; i < listing->count; i++)
+        if (listing->files[i]->blob)
+            listing->files[count++] = listing->files[i];
+    listing->count = count;
+}
+
+/* Of a directory, it lists only what tasks do not make, and have not made. */
 static bool scan(struct linking *linking, struct workflow_file *file)
 {
     struct task_plan *plan = linking->plan;
     if (file->scanned == plan->disk_epoch && !file->is_no_file)
         return true;
-    const struct file_scan scan = {&plan->record, &plan->graph.arena,
-                                   file->is_above ? is_no_source : NULL, plan, plan->reads_no_file};
+    const struct file_scan scan = {&plan->record, &plan->graph.arena, is_no_source, plan,
+                                   plan->reads_no_file};
     if (!file_scan_list(&scan, file->key.name, &file->listing, linking->error))
         return false;
+    if (file->is_above)
+        drop_directories(&file->listing);
     file->scanned = plan->disk_epoch;
     file->is_no_file = false;
     return true;
@@ -145,7 +187,7 @@ static bool add_sources_in(struct linking *linking, struct workflow_file *direct
 {
     if (!scan(linking, directory))
         return false;
-    if (directory->listing.count > 1)
+    if (directory->listing.count)
         add_input(linking, directory, NULL);
     directory->reader = linking->mark;
     return true;
@@ -185,16 +227,26 @@ static bool add_name(struct linking *linking, const char *name)
     if (!file->listing.count)
         return fail(linking->error, "the input %s does not exist, and no task makes it", name);
     if (is_left_over(plan, name))
-        return fail(linking->error,
-                    "no task makes the input %s; the file of that name is left from an earlier run",
-                    name);
+        return fail(
+            linking->error,
+            "no task makes the input %s; the file of that name is left from an earlier run, "
+            "and needs another name to serve as a source",
+            name);
     add_input(linking, file, NULL);
     return true;
 }
 
+/* So that no program takes a name for an option. */
+static void show_name(struct buffer *names, const char *name)
+{
+    char *safe = name[0] == '-' ? name_join(".", name) : NULL;
+    args_add(names, safe ? safe : name, strlen(safe ? safe : name), true);
+    free(safe);
+}
+
 static bool add_shown(struct linking *linking, const char *name)
 {
-    args_add(&linking->names, name, strlen(name), true);
+    show_name(&linking->names, name);
     return add_name(linking, name);
 }
 
@@ -267,7 +319,7 @@ static bool match_declared(struct linking *linking, const char *pattern, struct 
     return matched;
 }
 
-static void match_disk(const struct task_plan *plan, const char *pattern, struct words *names)
+static void match_disk(struct task_plan *plan, const char *pattern, struct words *names)
 {
     glob_t found = {0};
     const int code = glob(pattern, 0, NULL, &found);
@@ -389,7 +441,7 @@ static void write_command(struct linking *linking, struct buffer *command)
     const struct task *task = linking->task;
     struct buffer outputs = {0};
     for (uint32_t i = 0; i < task->output_count; i++)
-        args_add(&outputs, task->outputs[i]->key.name, strlen(task->outputs[i]->key.name), true);
+        show_name(&outputs, task->outputs[i]->key.name);
     struct template_values values = task_plan_values(task);
     values.inputs = args_of(&linking->names);
     values.outputs = args_of(&outputs);

@@ -53,6 +53,29 @@ mistake() {
     refused 'no task makes the input out/a.txt' job job.yaml
 }
 
+@test "an output that has been renamed, dropped or reshaped is no input" {
+    job_file <<<$'  - {name: a, run: "echo 1 >o", outputs: [o]}\n  - {name: b, run: "cat o >p", outputs: [p]}'
+    muster job job.yaml
+    sed -i 's/>o", outputs: .o./>o2", outputs: [o2]/' job.yaml
+    run -1 muster job job.yaml
+    echo mine >o
+    muster job job.yaml
+    same "$(<p)" mine
+    # listed FILE COMMAND OUTPUT ITEMS: what a task sees of the directory o2.
+    listed() {
+        job_file <<END
+  - {name: a, run: "$2", outputs: ["$3"], items: $4}
+  - {name: b, run: "find o2 -mindepth 1 | sort >list", inputs: [o2], outputs: [list]}
+END
+        mv job.yaml "$1"
+        muster job "./$1" && xargs <list
+    }
+    same "$(listed job.yml 'touch {outputs}' 'o2/{}/f' '[x, y]')" 'o2/x o2/x/f o2/y o2/y/f'
+    same "$(listed copy.yml 'touch {outputs}' 'o2/{}/f' '[x]')" 'o2/x o2/x/f'
+    same "$(listed job.yml 'mkdir o2; touch o2/{}' o2 '[old]')" o2/old
+    same "$(listed job.yml 'touch {outputs}' 'o2/{}.new' '[x]')" o2/x.new
+}
+
 @test "an edit that keeps the size and the date is seen, and so is one right after a run" {
     job_file <<<'  - {name: copy, run: cp in out, outputs: [out]}'
     for n in {1..9}; do
@@ -310,6 +333,10 @@ END
     run -0 muster job job.yaml
     same "$output" "$odd aXb"
     same "$(<all)" odd plain
+    echo dash >./-n.in
+    job_file <<<'  - {name: a, run: "cp {inputs} {outputs}", inputs: ["-*.in"], outputs: [-o]}'
+    muster job job.yaml
+    same "$(<./-o)" dash
 }
 
 @test "each stage has its own variables, tries, time-out and resources" {
