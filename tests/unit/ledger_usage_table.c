@@ -2,15 +2,16 @@
 
 #include "ledger/schema.h"
 #include "ledger/usage_table.h"
+#include "wire/proto.h"
 
 enum { MINUTE_S = 60, HOUR_S = 60 * MINUTE_S, DAY_S = 24 * HOUR_S, YEAR_S = 365 * DAY_S };
 
 #define START_S (UINT64_C(20000) * DAY_S)
 
-static void add(struct sql *sql, char *owner, uint64_t unix_s)
+static void add(struct sql *sql, const char *owner, uint64_t unix_s)
 {
-    const Wire__Usage usage = {PROTOBUF_C_MESSAGE_INIT(&wire__usage__descriptor), owner,
-                               .slot_us = 1, .cpu_us = 2, .gpu_us = 3};
+    const Wire__Usage usage = {PROTOBUF_C_MESSAGE_INIT(&wire__usage__descriptor),
+                               proto_borrow(owner), .slot_us = 1, .cpu_us = 2, .gpu_us = 3};
     usage_table_add(sql, &usage, unix_s);
 }
 

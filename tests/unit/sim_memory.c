@@ -120,7 +120,7 @@ static void a_raised_reservation_survives_a_restart(void **state)
     join(sim, 1, 10);
     struct user *user = prepare(sim, 1, 0, 20);
     user_submit(user);
-    pool_skip(sim, 5 * SECOND_MS);
+    pool_skip(sim, UINT64_C(5) * SECOND_MS);
     assert_int_equal(count_runs(user->sim_tasks), 1);
     computer_stop(sim->hub, COMPUTER_IS_KILLED);
     computer_boot(sim->hub);

@@ -53,7 +53,7 @@ static uint64_t measure_bob(struct sim *sim, uint64_t duration_ms)
     const uint64_t ann_ms = count_worked_ms(sim, ANN, from_ms);
     const uint64_t bob_ms = count_worked_ms(sim, BOB, from_ms);
     assert_true(ann_ms + bob_ms > SLOTS * duration_ms * 3 / 4);
-    return 100 * bob_ms / (ann_ms + bob_ms);
+    return 100 * bob_ms / MAX(ann_ms + bob_ms, 1);
 }
 
 static struct sim *new_pool(void)
@@ -100,7 +100,7 @@ static void expect_halves(struct load ann, struct load bob, uint64_t span_ms)
 static void long_tasks_share_evenly_whatever_the_jobs_and_priorities(void **state)
 {
     (void)state;
-    const struct load minute = {MINUTE_MS, false}, seconds = {5 * SECOND_MS, false};
+    const struct load minute = {MINUTE_MS, false}, seconds = {UINT64_C(5) * SECOND_MS, false};
     expect_halves(minute, minute, HOUR_MS / 2);
     expect_halves(minute, seconds, HOUR_MS / 4);
     expect_halves(seconds, minute, HOUR_MS / 4);
@@ -127,7 +127,7 @@ static void so_they_do_with_more_jobs_than_slots(void **state)
         submit(prepare(sim, BOB, 1500, 8), 0);
         pool_skip(sim, UINT64_C(5) * SECOND_MS);
         const uint64_t ann_ms = count_worked_ms(sim, ANN, 0), bob_ms = count_worked_ms(sim, BOB, 0);
-        assert_in_range(100 * bob_ms / (ann_ms + bob_ms), 43, 57);
+        assert_in_range(100 * bob_ms / MAX(ann_ms + bob_ms, 1), 43, 57);
         sim_free(sim);
     }
 }
@@ -161,7 +161,7 @@ static void restart_hub(struct sim *sim, uint64_t down_ms)
     computer_stop(sim->hub, COMPUTER_IS_KILLED);
     pool_skip(sim, down_ms);
     computer_boot(sim->hub);
-    pool_skip(sim, 30 * SECOND_MS);
+    pool_skip(sim, UINT64_C(30) * SECOND_MS);
 }
 
 /* ann has had the pool for ten minutes. Then, after a rest, both want it for two. */
@@ -174,8 +174,8 @@ static uint64_t measure_newcomer(uint64_t rest_ms, bool restarts)
         restart_hub(sim, rest_ms);
     else
         pool_skip(sim, rest_ms);
-    submit(prepare(sim, ANN, 200, 5 * SECOND_MS), 0);
-    submit(prepare(sim, BOB, 200, 5 * SECOND_MS), 0);
+    submit(prepare(sim, ANN, 200, UINT64_C(5) * SECOND_MS), 0);
+    submit(prepare(sim, BOB, 200, UINT64_C(5) * SECOND_MS), 0);
     const uint64_t percent = measure_bob(sim, UINT64_C(2) * MINUTE_MS);
     sim_free(sim);
     return percent;
@@ -195,11 +195,11 @@ static void an_admins_priority_outranks_shares_and_a_users_does_not(void **state
     (void)state;
     for (int32_t priority = -1; priority <= 1; priority++) {
         struct sim *sim = new_pool();
-        struct user *admin = prepare(sim, BOB, 200, 5 * SECOND_MS);
+        struct user *admin = prepare(sim, BOB, 200, UINT64_C(5) * SECOND_MS);
         user_set_owner(admin, BOB, true);
         submit(admin, priority);
-        submit(prepare(sim, ANN, 200, 5 * SECOND_MS), 100);
-        pool_skip(sim, 10 * SECOND_MS);
+        submit(prepare(sim, ANN, 200, UINT64_C(5) * SECOND_MS), 100);
+        pool_skip(sim, UINT64_C(10) * SECOND_MS);
         const uint64_t percent = measure_bob(sim, MINUTE_MS);
         assert_in_range(percent, priority ? 50 + 50 * priority : 40,
                         priority ? 50 + 50 * priority : 60);
