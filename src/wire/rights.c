@@ -6,62 +6,62 @@
 #define STEER(action) [WIRE__STEER__ACTION__##action]
 
 static const struct rule request_rules[] = {
-    REQUEST(NODES) = {RIGHT_MEMBER, "list the nodes", false},
-    REQUEST(LOGINS) = {RIGHT_USER, "list the users", false},
-    REQUEST(USAGE) = {RIGHT_USER, "read the usage", false},
-    REQUEST(TOTALS) = {RIGHT_USER, "read the totals", false},
+    REQUEST(NODES) = {RIGHT_MEMBER, false, "list the nodes"},
+    REQUEST(LOGINS) = {RIGHT_USER, false, "list the users"},
+    REQUEST(USAGE) = {RIGHT_USER, false, "read the usage"},
+    REQUEST(TOTALS) = {RIGHT_USER, false, "read the totals"},
     /* Of others' jobs, these three show only what browse_show_to() leaves. */
-    REQUEST(JOBS) = {RIGHT_USER, "list jobs", false},
-    REQUEST(JOB) = {RIGHT_USER, "read jobs", false},
-    REQUEST(OVERVIEW) = {RIGHT_USER, "list jobs", false},
-    REQUEST(SWEEP) = {RIGHT_USER, "sweep the store", false},
-    REQUEST(WATCH) = {RIGHT_OWNER, "read", false},
-    REQUEST(OUTPUT) = {RIGHT_OWNER, "read", false},
-    REQUEST(FAILURE_GROUPS) = {RIGHT_OWNER, "read", false},
-    REQUEST(ATTEMPTS) = {RIGHT_OWNER, "read", false},
-    REQUEST(TASKS) = {RIGHT_OWNER, "read", false},
-    REQUEST(PROGRESS) = {RIGHT_OWNER, "read", false},
-    REQUEST(LIVE) = {RIGHT_OWNER, "read", false},
-    REQUEST(INVITE) = {RIGHT_ADMIN, "invite", true},
-    REQUEST(REVOKE) = {RIGHT_ADMIN, "revoke", true},
-    REQUEST(BACKUP) = {RIGHT_ADMIN, "back up the pool", true},
+    REQUEST(JOBS) = {RIGHT_USER, false, "list jobs"},
+    REQUEST(JOB) = {RIGHT_USER, false, "read jobs"},
+    REQUEST(OVERVIEW) = {RIGHT_USER, false, "list jobs"},
+    REQUEST(SWEEP) = {RIGHT_USER, false, "sweep the store"},
+    REQUEST(WATCH) = {RIGHT_OWNER, false, "read"},
+    REQUEST(OUTPUT) = {RIGHT_OWNER, false, "read"},
+    REQUEST(FAILURE_GROUPS) = {RIGHT_OWNER, false, "read"},
+    REQUEST(ATTEMPTS) = {RIGHT_OWNER, false, "read"},
+    REQUEST(TASKS) = {RIGHT_OWNER, false, "read"},
+    REQUEST(PROGRESS) = {RIGHT_OWNER, false, "read"},
+    REQUEST(LIVE) = {RIGHT_OWNER, false, "read"},
+    REQUEST(INVITE) = {RIGHT_ADMIN, true, "invite"},
+    REQUEST(REVOKE) = {RIGHT_ADMIN, true, "revoke"},
+    REQUEST(BACKUP) = {RIGHT_ADMIN, true, "back up the pool"},
 };
 
 static const struct rule steer_rules[] = {
-    STEER(CANCEL) = {RIGHT_OWNER, "cancel", true},
-    STEER(CANCEL_TASKS) = {RIGHT_OWNER, "cancel tasks of", true},
-    STEER(STOP_SOON) = {RIGHT_OWNER, "stop", true},
-    STEER(DRAIN) = {RIGHT_OWNER, "cut short", true},
-    STEER(PAUSE) = {RIGHT_OWNER, "pause", true},
-    STEER(RESUME) = {RIGHT_OWNER, "resume", true},
-    STEER(RETRY) = {RIGHT_OWNER, "retry", true},
-    STEER(REMOVE) = {RIGHT_OWNER, "remove", true},
-    STEER(SET) = {RIGHT_OWNER, "change", true},
-    STEER(CLOSE) = {RIGHT_OWNER, "close", true},
-    STEER(SIGNAL) = {RIGHT_OWNER, "signal", true},
-    STEER(REOPEN) = {RIGHT_OWNER, "reopen", true},
-    STEER(REOPEN_FAILED) = {RIGHT_OWNER, "reopen", true},
-    STEER(REJOIN) = {RIGHT_OWNER, "return to", false},
-    STEER(PRINTED) = {RIGHT_OWNER, "read", false},
-    STEER(WITHDRAW) = {RIGHT_OWNER, "withdraw tasks of", false},
-    STEER(INQUIRE) = {RIGHT_OWNER, "read", false},
-    STEER(DRAIN_NODE) = {RIGHT_ADMIN, "drain", true},
-    STEER(UNDRAIN_NODE) = {RIGHT_ADMIN, "stop draining", true},
-    STEER(DISMISS_NODE) = {RIGHT_ADMIN, "dismiss", true},
-    STEER(CLOSE_ROLL) = {RIGHT_DRIVER, "end the wait for hosts of", false},
-    STEER(CLIENT_GONE) = {RIGHT_DRIVER, "report a lost client", false},
+    STEER(CANCEL) = {RIGHT_OWNER, true, "cancel"},
+    STEER(CANCEL_TASKS) = {RIGHT_OWNER, true, "cancel tasks of"},
+    STEER(STOP_SOON) = {RIGHT_OWNER, true, "stop"},
+    STEER(DRAIN) = {RIGHT_OWNER, true, "cut short"},
+    STEER(PAUSE) = {RIGHT_OWNER, true, "pause"},
+    STEER(RESUME) = {RIGHT_OWNER, true, "resume"},
+    STEER(RETRY) = {RIGHT_OWNER, true, "retry"},
+    STEER(REMOVE) = {RIGHT_OWNER, true, "remove"},
+    STEER(SET) = {RIGHT_OWNER, true, "change"},
+    STEER(CLOSE) = {RIGHT_OWNER, true, "close"},
+    STEER(SIGNAL) = {RIGHT_OWNER, true, "signal"},
+    STEER(REOPEN) = {RIGHT_OWNER, true, "reopen"},
+    STEER(REOPEN_FAILED) = {RIGHT_OWNER, true, "reopen"},
+    STEER(REJOIN) = {RIGHT_OWNER, false, "return to"},
+    STEER(PRINTED) = {RIGHT_OWNER, false, "read"},
+    STEER(WITHDRAW) = {RIGHT_OWNER, false, "withdraw tasks of"},
+    STEER(INQUIRE) = {RIGHT_OWNER, false, "read"},
+    STEER(DRAIN_NODE) = {RIGHT_ADMIN, true, "drain"},
+    STEER(UNDRAIN_NODE) = {RIGHT_ADMIN, true, "stop draining"},
+    STEER(DISMISS_NODE) = {RIGHT_ADMIN, true, "dismiss"},
+    STEER(CLOSE_ROLL) = {RIGHT_DRIVER, false, "end the wait for hosts of"},
+    STEER(CLIENT_GONE) = {RIGHT_DRIVER, false, "report a lost client"},
 };
 
 static struct rule look_up(const struct rule *rules, size_t count, size_t index)
 {
     return index < count && rules[index].right
                ? rules[index]
-               : (struct rule){RIGHT_UNKNOWN, "ask what this coordinator does not know", false};
+               : (struct rule){RIGHT_UNKNOWN, false, "ask what this coordinator does not know"};
 }
 
 struct rule rights_rule(const Wire__Message *message)
 {
-    static const struct rule work = {RIGHT_MEMBER, "work", false};
+    static const struct rule work = {RIGHT_MEMBER, false, "work"};
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_REQUEST:
         return message->request->room || message->request->withdraw
@@ -70,13 +70,13 @@ struct rule rights_rule(const Wire__Message *message)
     case WIRE__MESSAGE__BODY_STEER:
         return look_up(steer_rules, COUNT_OF(steer_rules), message->steer->action);
     case WIRE__MESSAGE__BODY_SUBMIT: /* The core logs it, once the job has a number. */
-        return (struct rule){RIGHT_USER, "submit jobs", false};
+        return (struct rule){RIGHT_USER, false, "submit jobs"};
     case WIRE__MESSAGE__BODY_OFFER:
-        return (struct rule){RIGHT_OWNER, "add to", false};
+        return (struct rule){RIGHT_OWNER, false, "add to"};
     case WIRE__MESSAGE__BODY_BROADCAST:
         return message->broadcast->command[0]
-                   ? (struct rule){RIGHT_ADMIN, "run on every node", true}
-                   : (struct rule){RIGHT_USER, "probe the pool", false};
+                   ? (struct rule){RIGHT_ADMIN, true, "run on every node"}
+                   : (struct rule){RIGHT_USER, false, "probe the pool"};
     default:
         return work;
     }

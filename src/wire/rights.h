@@ -18,8 +18,8 @@ enum right {
 
 struct rule {
     enum right right;
-    const char *action; /* a verb, whose object is the job or the node that the message names */
     bool logged;
+    const char *action; /* a verb, whose object is the job or the node that the message names */
 };
 
 /* The rule for a validated Submit, Offer, Steer, Request or Broadcast. Every other message is part
