@@ -123,7 +123,7 @@ bool directory_record_open(struct directory_record *record, bool has_folder, str
         sql_script(&record->sql, schema);
     load(record);
     return directory_record_check(record, error) ||
-           fail_wrap(error, "%s; if you remove " DIRECTORY_RECORD_FOLDER ", every task runs again",
+           fail_wrap(error, "%s; if you remove " RECORD_PATH "*, every task runs again",
                      error->text);
 }
 

@@ -72,8 +72,9 @@ static bool visit(const struct file_scan *scan, const char *name, struct deque *
         !directory_record_find_hash(scan->record, name, &status.version, &blob) &&
         !read_hash(scan->record, name, &blob, error))
         return false;
-    deque_push_back(entries, listing_entry(scan->arena, name, status.mode, &blob));
-    return true;
+    Wire__File *entry = listing_entry(scan->arena, name, status.mode, &blob);
+    deque_push_back(entries, entry);
+    return !scan->checks || scan->checks(scan->context, entry->name, &status, error);
 }
 
 /* Depth first, so that a link to a directory above soon gives an error. */

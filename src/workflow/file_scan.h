@@ -10,6 +10,9 @@ struct file_scan {
     struct arena *arena; /* takes the listing */
     /* Says whether to leave out something below a directory, with all below that; or NULL. */
     bool (*skips)(void *context, const char *name);
+    /* Sees each regular file, whose name lasts as long as the arena. False ends the scan. */
+    bool (*checks)(void *context, const char *name, const struct file_status *status,
+                   struct error *error);
     void *context;
     bool skips_contents; /* every file then has the same hash */
 };

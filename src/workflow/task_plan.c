@@ -1,12 +1,15 @@
 #include "workflow/task_plan.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "host/machine.h"
+#include "wire/proto.h"
 #include "workflow/file_scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 enum { SHOWN_ITEMS_BYTES = 80, SHOWN_CYCLE_TASKS = 6 };
@@ -55,12 +58,46 @@ bool task_plan_is_known(const struct task_plan *plan, const struct task *task)
     return task->seq ? task->is_current : task->stage->current_count == task->stage->tasks.count;
 }
 
+/* Unlike a hard link, it goes on to the output's next version. */
+static bool leads_to(const char *name, const char *output)
+{
+    struct stat status;
+    char *one = realpath(name, NULL), *other = realpath(output, NULL);
+    const bool leads = one && other && strcmp(one, other) == 0 && lstat(output, &status) == 0 &&
+                       !S_ISLNK(status.st_mode);
+    free(one);
+    free(other);
+    return leads;
+}
+
+/* A source that is an output under another name would be read before its task has run. */
+static bool check_alias(void *context, const char *name, const struct file_status *status,
+                        struct error *error)
+{
+    struct task_plan *plan = context;
+    const uint64_t key = hash_mix(status->device) ^ status->version.inode;
+    const bool is_output = file_table_output_of(&plan->files, name);
+    map_put(&plan->inodes[is_output], key, proto_borrow(name));
+    const char *other = map_get(&plan->inodes[!is_output], key);
+    const char *source = is_output ? other : name, *output = is_output ? name : other;
+    return !other || strcmp(name, other) == 0 || !leads_to(source, output) ||
+           fail(error, "%s leads to the output %s by a symbolic link; name the output itself",
+                source, output);
+}
+
+bool task_plan_scan_some(struct task_plan *plan, const char *name,
+                         bool (*skips)(void *plan, const char *name), struct listing *listing,
+                         struct error *error)
+{
+    const struct file_scan scan = {&plan->record, &plan->graph.arena, skips, check_alias,
+                                   plan,          plan->reads_no_file};
+    return file_scan_list(&scan, name, listing, error);
+}
+
 bool task_plan_scan(struct task_plan *plan, const char *name, struct listing *listing,
                     struct error *error)
 {
-    const struct file_scan scan = {&plan->record, &plan->graph.arena,
-                                   .skips_contents = plan->reads_no_file};
-    return file_scan_list(&scan, name, listing, error);
+    return task_plan_scan_some(plan, name, NULL, listing, error);
 }
 
 char *task_plan_printed_path(const struct task *task)
@@ -257,6 +294,8 @@ void task_plan_free(struct task_plan *plan)
         deque_free(&plan->stages[i].tasks, NULL);
     }
     free(plan->stages);
+    map_free(&plan->inodes[0], NULL);
+    map_free(&plan->inodes[1], NULL);
     file_table_free(&plan->files);
     task_graph_free(&plan->graph);
 }

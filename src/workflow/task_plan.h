@@ -46,6 +46,7 @@ struct task_plan {
     struct file_table files;
     uint32_t disk_epoch; /* it rises when a stage without outputs has ended */
     uint64_t link_attempts;
+    struct map inodes[2]; /* the names of the files that have been seen: sources, and outputs */
 };
 
 /* task_plan.c. The pipeline is planned, and the caller has set the flags and opened the
@@ -70,6 +71,10 @@ bool task_plan_is_known(const struct task_plan *plan, const struct task *task);
 /* Lists all that the name holds now. */
 bool task_plan_scan(struct task_plan *plan, const char *name, struct listing *listing,
                     struct error *error);
+/* The same, less what skips picks below a directory. */
+bool task_plan_scan_some(struct task_plan *plan, const char *name,
+                         bool (*skips)(void *plan, const char *name), struct listing *listing,
+                         struct error *error);
 /* Where its standard output is kept for the stages that read it. The caller frees it. */
 char *task_plan_printed_path(const struct task *task);
 void task_plan_free(struct task_plan *plan);

@@ -9,7 +9,6 @@
 #include "store/blob.h"
 #include "store/name.h"
 #include "workflow/command_words.h"
-#include "workflow/file_scan.h"
 #include "workflow/freshness.h"
 
 #include <fnmatch.h>
@@ -170,9 +169,7 @@ static bool scan(struct linking *linking, struct workflow_file *file)
     struct task_plan *plan = linking->plan;
     if (file->scanned == plan->disk_epoch && !file->is_no_file)
         return true;
-    const struct file_scan scan = {&plan->record, &plan->graph.arena, is_no_source, plan,
-                                   plan->reads_no_file};
-    if (!file_scan_list(&scan, file->key.name, &file->listing, linking->error))
+    if (!task_plan_scan_some(plan, file->key.name, is_no_source, &file->listing, linking->error))
         return false;
     if (file->is_above)
         drop_directories(&file->listing);

@@ -76,6 +76,18 @@ END
     same "$(listed job.yml 'touch {outputs}' 'o2/{}.new' '[x]')" o2/x.new
 }
 
+@test "a link to an output is refused as an input, since it would be read a run too early" {
+    job_file <<<'  - {name: a, run: "echo 1 >o", outputs: [o]}'
+    muster job job.yaml
+    ln o hard
+    echo '  - {name: b, run: "cat hard >p", outputs: [p]}' >>job.yaml
+    muster job job.yaml
+    mkdir links
+    ln -s ../o links/latest
+    echo '  - {name: c, run: "cat links/* >q", inputs: [links], outputs: [q]}' >>job.yaml
+    refused 'line 4: links/latest leads to the output o' job job.yaml
+}
+
 @test "an edit that keeps the size and the date is seen, and so is one right after a run" {
     job_file <<<'  - {name: copy, run: cp in out, outputs: [out]}'
     for n in {1..9}; do
@@ -441,8 +453,8 @@ END
     muster job job.yaml
     only_ran
     yes | head -c 5000 >.muster-workflow/record
-    refused 'damaged.*remove .muster-workflow' job job.yaml
-    rm -r .muster-workflow
+    refused 'damaged.*remove .muster-workflow/record' job job.yaml
+    rm .muster-workflow/record*
     run -0 muster job job.yaml
     same "$output" ''
     only_ran index a b merge
