@@ -23,7 +23,8 @@ load helper
     same "$(<out)" 80000000
     run -0 bounded bash -c 'yes | muster run -k --pipe --tee head -n {} ::: 1 2'
     same "$output" y y y
-    refused '3 tasks at once' run -j2 --pipe --tee touch ::: ran ran ran </dev/null
+    refused '3 tasks at once' run -j2 --pipe --tee touch {} ::: ran ran ran </dev/null
+    refused 'put \{\}' run --pipe --tee touch ::: ran </dev/null
     [[ ! -e ran ]]
 }
 

@@ -107,7 +107,8 @@ void summary_print(struct plan *plan, const struct client_outcome *outcome, size
     if (plan->quiet || outcome->reader_gone || !isatty(STDERR_FILENO) ||
         !query_job_before(plan->ledger, plan->submit.job + 1, &job))
         return;
-    const bool resumable = plan->recorded || plan->options->joblog;
+    const bool resumable = (plan->recorded || plan->options->joblog) &&
+                           !plan->options->spreader.mode && !plan->options->blocks.timeout_ms;
     struct buffer text = {0};
     if (job.failed) {
         buffer_format(&text, "muster: %" PRIu64 " of %" PRIu64 " task%s failed:\n", job.failed,

@@ -69,7 +69,7 @@ sub Muster::answer {
 open my $socket, '+<&=', 3 or die "muster: perl has no socket: $!\n";
 binmode $socket;
 $| = 1;
-$SIG{HUP} = 'IGNORE';    # the run goes on after it
+$SIG{$_} = 'IGNORE' for qw(HUP USR1 USR2);    # the run goes on after these
 while (read($socket, my $size, 4) == 4) {
     read $socket, my $request, unpack('N', $size);
     my @reply = eval { Muster::answer(unpack '(N/a)*', $request) };

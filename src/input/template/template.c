@@ -268,6 +268,11 @@ const struct placeholder *template_next_expression(const struct template *templa
     return NULL;
 }
 
+bool template_appends(const struct template *template)
+{
+    return template->append_below > 0;
+}
+
 const struct typos *template_typos(const struct template *template)
 {
     return &template->typos;

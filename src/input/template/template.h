@@ -58,6 +58,8 @@ bool template_expand_words(const struct template *template, const struct templat
                            struct buffer *words);
 /* The template_use bits of its replacement strings; 0 for constant text. */
 unsigned template_uses(const struct template *template);
+/* Whether a command has no replacement string of its own, so that {} is appended. */
+bool template_appends(const struct template *template);
 /* Whether it picks values by position, as {2} does. */
 bool template_has_columns(const struct template *template);
 /* Its Perl expressions, in order, and NULL after the last. *at starts at 0. */

@@ -194,6 +194,8 @@ static bool settle_timeout(const struct options_storage *storage, struct error *
 static bool settle_terminal(struct options_storage *storage, struct error *error)
 {
     struct options *options = &storage->options;
+    if (options->suspend_bytes && storage->function)
+        return fail(error, "--memsuspend cannot be combined with --function");
     if (storage->tty || storage->open_tty)
         options->sharing = OPTIONS_SHARES_TERMINAL;
     if (storage->tty) {

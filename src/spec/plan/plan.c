@@ -184,6 +184,8 @@ static bool compile(struct plan *plan, struct error *error)
                     "{##}, total_jobs() or --halt with a percentage",
                     options->spreader.mode ? spreader_option(options->spreader.mode)
                                            : brake_option(&options->brake));
+    if (options->spreader.mode == SPREADER_TEE && template_appends(plan->job_templates.command))
+        return fail(error, "--tee appends no item to the command; put {} where it should go");
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
         if (spec->syntax->stream || plan->source.fill || spec->stage || spec->together ||
