@@ -41,7 +41,7 @@ static bool write_copy(const char *ledger_path, const char *path, struct error *
     struct sql ledger, copy;
     sql_open(&ledger, ledger_path, SQLITE_OPEN_READONLY);
     sql_open(&copy, path, SQLITE_OPEN_READWRITE);
-    sql_script(&copy, "PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE");
+    sql_script(&copy, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF");
     bool written = sql_check(&ledger, error) && sql_copy(&copy, &ledger, error);
     sql_close(&ledger);
     char *directory = file_parent(ledger_path);
