@@ -159,8 +159,8 @@ bool directory_record_save(struct directory_record *record, struct error *error)
     words_free(&record->unsynced);
     sql_run(sql, "BEGIN", NULL);
     for (const struct made_output *made; (made = deque_pop_front(&record->confirmed));)
-        sql_run(sql, "UPDATE output SET synced = 1 WHERE name = ?",
-                SQL_WITH(SQL_TEXT(made->key.name)));
+        sql_run(sql, "UPDATE output SET synced = 1, job = ? WHERE name = ?",
+                SQL_WITH(SQL_INT(made->job), SQL_TEXT(made->key.name)));
     for (const struct known_hash *known; (known = deque_pop_front(&record->unsaved));)
         sql_run(sql, "REPLACE INTO hash VALUES (?, ?, ?)",
                 SQL_WITH(SQL_TEXT(known->key.name),
@@ -261,10 +261,12 @@ void directory_record_forget(struct directory_record *record, const char *name)
     sql_run(&record->sql, "DELETE FROM output WHERE name = ?", SQL_WITH(SQL_TEXT(name)));
 }
 
-void directory_record_confirm(struct directory_record *record, struct listing listing)
+void directory_record_confirm(struct directory_record *record, struct listing listing, uint64_t job)
 {
     const char *name = listing.files[0]->name;
-    deque_push_back(&record->confirmed, name_table_find(&record->outputs, name, strlen(name)));
+    struct made_output *made = name_table_find(&record->outputs, name, strlen(name));
+    made->job = job;
+    deque_push_back(&record->confirmed, made);
     for (size_t i = 0; i < listing.count; i++)
         words_add(&record->unsynced, listing.files[i]->name);
     words_adopt(&record->unsynced, file_parent(name));

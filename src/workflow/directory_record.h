@@ -71,5 +71,7 @@ void directory_record_put(struct directory_record *record, const struct made_out
 void directory_record_read_input_hashes(struct directory_record *record, const char *name,
                                         struct buffer *input_hashes);
 void directory_record_forget(struct directory_record *record, const char *name);
-/* For an output that is on the disk as recorded: the next save syncs it, and calls it synced. */
-void directory_record_confirm(struct directory_record *record, struct listing listing);
+/* For an output that is on the disk as recorded: the next save syncs it, calls it synced, and
+ * counts it as that job file's. */
+void directory_record_confirm(struct directory_record *record, struct listing listing,
+                              uint64_t job);

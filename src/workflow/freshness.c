@@ -109,8 +109,8 @@ static bool examine_output(struct task_plan *plan, struct task *task, struct wor
     if (!output->listing.count || match == LISTING_PART) {
         set_cause(task, TASK_OUTPUT_MISSING, name);
     } else if (match == LISTING_WHOLE) {
-        if (!made->is_synced)
-            directory_record_confirm(&plan->record, output->listing);
+        if (!plan->is_dry && (!made->is_synced || made->job != plan->job_hash))
+            directory_record_confirm(&plan->record, output->listing, plan->job_hash);
         if (made->command != short_command(task))
             set_cause(task, TASK_COMMAND_CHANGED, NULL);
         if (task->stage->is_read && made->printed != short_file(task->printed))

@@ -272,7 +272,7 @@ bool publication_commit(struct publication *publication, struct task_plan *plan,
             free(output->draft);
             output->draft = NULL;
         }
-        directory_record_confirm(&plan->record, output->listing);
+        directory_record_confirm(&plan->record, output->listing, plan->job_hash);
     }
     return true;
 }

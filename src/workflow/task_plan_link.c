@@ -45,6 +45,8 @@ static bool template_may_make(const char *template, const char *name, bool is_pa
         return false;
     if (plain < start) /* it may be a directory above */
         return is_pattern || template[size] == '/' || !template[size];
+    if (start && !template[start] && !is_pattern)
+        return !name[start] || name[start] == '/' || template[start - 1] == '/';
     const char *brace = strrchr(template, '}'), *end = brace ? brace + 1 : "";
     return is_pattern || strchr(end, '/') || strstr(name, end);
 }
@@ -77,17 +79,12 @@ static bool await_makers(struct linking *linking, const char *name, bool is_patt
     return true;
 }
 
-/* Whether a stage would give its outputs such names. Of another job file's output, only a name's
- * plain start is evidence enough. */
-static bool fits_a_stage(const struct task_plan *plan, const char *name, bool is_own)
+/* Whether a stage would give its outputs such names. */
+static bool fits_a_stage(const struct task_plan *plan, const char *name)
 {
-    for (size_t i = 0; i < plan->pipeline->count; i++) {
-        const struct workflow_stage *stage = &plan->stages[i];
-        for (size_t k = 0; stage->source->has_outputs && k < stage->spec->n_returns; k++)
-            if ((is_own || stage->spec->returns[k][0] != '{') &&
-                template_may_make(stage->spec->returns[k], name, false))
-                return true;
-    }
+    for (size_t i = 0; i < plan->pipeline->count; i++)
+        if (task_plan_may_make(&plan->stages[i], name, false))
+            return true;
     return false;
 }
 
@@ -102,8 +99,8 @@ static bool has_undeclared_writer(const struct task_plan *plan)
     return false;
 }
 
-/* For a name that no task declares: whether it is still what a task once made, at that name or in
- * a directory above it. A fresh directory would lack it. */
+/* For a name that no task declares: whether it is still what this job file once made, at that
+ * name or in a directory above it. Another job file's outputs are sources. */
 static bool is_left_over(struct task_plan *plan, const char *name)
 {
     char *above = alloc_string(name);
@@ -112,12 +109,11 @@ static bool is_left_over(struct task_plan *plan, const char *name)
          !(made = directory_record_find(&plan->record, above)) && (slash = strrchr(above, '/'));)
         *slash = '\0';
     free(above);
-    if (!made)
+    if (!made || made->job != plan->job_hash)
         return false;
-    const bool is_own = made->job == plan->job_hash;
     struct listing listing;
     struct error unreadable; /* whoever takes it as an input says so */
-    return (fits_a_stage(plan, name, is_own) || (is_own && !has_undeclared_writer(plan))) &&
+    return (!has_undeclared_writer(plan) || fits_a_stage(plan, name)) &&
            task_plan_scan(plan, name, &listing, &unreadable) &&
            listing_match(listing, made->marks, made->marks_size) != LISTING_OTHER;
 }

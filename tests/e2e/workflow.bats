@@ -61,19 +61,33 @@ mistake() {
     echo mine >o
     muster job job.yaml
     same "$(<p)" mine
-    # listed FILE COMMAND OUTPUT ITEMS: what a task sees of the directory o2.
+    # listed COMMAND OUTPUT ITEMS: what a task sees of the directory o2.
     listed() {
         job_file <<END
-  - {name: a, run: "$2", outputs: ["$3"], items: $4}
+  - {name: a, run: "$1", outputs: ["$2"], items: $3}
   - {name: b, run: "find o2 -mindepth 1 | sort >list", inputs: [o2], outputs: [list]}
 END
-        mv job.yaml "$1"
-        muster job "./$1" && xargs <list
+        muster job job.yaml && xargs <list
     }
-    same "$(listed job.yml 'touch {outputs}' 'o2/{}/f' '[x, y]')" 'o2/x o2/x/f o2/y o2/y/f'
-    same "$(listed copy.yml 'touch {outputs}' 'o2/{}/f' '[x]')" 'o2/x o2/x/f'
-    same "$(listed job.yml 'mkdir o2; touch o2/{}' o2 '[old]')" o2/old
-    same "$(listed job.yml 'touch {outputs}' 'o2/{}.new' '[x]')" o2/x.new
+    same "$(listed 'touch {outputs}' 'o2/{}/f' '[x, y]')" 'o2/x o2/x/f o2/y o2/y/f'
+    same "$(listed 'touch {outputs}' 'o2/{}/f' '[x]')" 'o2/x o2/x/f'
+    same "$(listed 'mkdir o2; touch o2/{}' o2 '[old]')" o2/old
+    same "$(listed 'touch {outputs}' 'o2/{}.new' '[x]')" o2/x.new
+}
+
+@test "another job file's outputs are sources, also those of a stage that has moved there" {
+    local prepare='  - {name: a, run: "echo a >res/a.txt", outputs: [res/a.txt]}'
+    job_file <<END
+$prepare
+  - {name: b, run: "echo {} >res/{}.txt", items: [b], outputs: ["res/{}.txt"]}
+  - {name: c, run: "cat res/* >all", inputs: [res], outputs: [all]}
+END
+    muster job job.yaml
+    sed -i 2d job.yaml
+    printf '%s\n' stages: "$prepare" >prepare.yaml
+    muster job prepare.yaml
+    muster job job.yaml --force c
+    same "$(<all)" a b
 }
 
 @test "a link to an output is refused as an input, since it would be read a run too early" {
