@@ -25,12 +25,12 @@ on_three() {
 three_coordinators() {
     local calls=$((2000000 / SHRINK))
     seq "$tasks" >list
-    seq "$calls" >calls
+    seq "$calls" >call-list
     for _ in $(seq "$REPEATS"); do
         on_new_pool one muster run --pool /bin/true :::: list
         on_three three muster run --pool /bin/true :::: list
-        on_new_pool calls_on_one muster run --pool "${empty_call[@]}" :::: calls
-        on_three calls_on_three muster run --pool "${empty_call[@]}" :::: calls
+        on_new_pool calls_on_one muster run --pool "${empty_call[@]}" :::: call-list
+        on_three calls_on_three muster run --pool "${empty_call[@]}" :::: call-list
     done
     row "$tasks of /bin/true, three coordinators" /s "$tasks * 1e6 / $(median three)" \
         one "$tasks * 1e6 / $(median one)" '>=' 0.85

@@ -6,6 +6,7 @@
 #include "wire/proto.h"
 
 /* It goes by the schema, so no kind of write can name a file that the others do not get. */
+/* NOLINTNEXTLINE(misc-no-recursion): proto_unpack() has bounded the depth */
 static void gather_blobs(const ProtobufCMessage *message, struct arena *arena, struct buffer *blobs)
 {
     const ProtobufCMessageDescriptor *kind = message->descriptor;

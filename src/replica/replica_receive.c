@@ -45,7 +45,8 @@ static void skip_snapshot(const struct replica *replica, Wire__RaftMessage *appe
         return;
     const size_t covered = MIN(append->n_entries, replica->snapshot_index - append->log_index);
     append->n_entries -= covered;
-    append->entries = append->n_entries ? append->entries + covered : NULL;
+    if (covered)
+        append->entries += covered;
     append->log_index = replica->snapshot_index;
     append->log_term = replica->snapshot_term;
 }

@@ -79,12 +79,12 @@ gated() {
     eventually muster value set colour red
 
     # These ask the frozen one first.
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$old start muster value get colour >colour
+    MUSTER_HOME=$BATS_TEST_TMPDIR/$old start muster value get colour >answer
     reader=$started
     kill -CONT "${pid_of[$old]}"
     eventually at "$old" status 1 --json | holds '.state == "done"'
     ends_well "$reader"
-    same "$(<colour)" red
+    same "$(<answer)" red
     eventually coordinators_are a b c
     grep -q 'lost its majority' "$old.log"
 }
@@ -156,7 +156,7 @@ revoked() {
 
     halt "${others[0]}"
     halt "${others[1]}"
-    start muster submit echo ::: lost >lost 2>lost.log
+    start muster submit echo ::: lost >number 2>lost.log
     submitter=$started
     touch go
     eventually test -e ended
@@ -164,7 +164,7 @@ revoked() {
     waiter=$started
     eventually grep -q 'no majority' wait.log
     kill -9 "$submitter" || true
-    [[ ! -s lost ]]
+    [[ ! -s number ]]
     halt "$survivor"
     coordinator "$survivor" --recover
     ends_well "$waiter"

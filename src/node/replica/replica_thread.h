@@ -40,14 +40,14 @@ struct replica_thread;
 struct replica_thread *replica_thread_start(const struct replica_thread_parts *parts,
                                             struct error *error);
 /* Gives a copy. */
-void replica_thread_view(struct replica_thread *thread, struct replica_view *view);
+void replica_thread_view(struct replica_thread *self, struct replica_view *view);
 
 /* Returns when it leads and nobody else can. */
-void replica_thread_await_lease(struct replica_thread *thread);
+void replica_thread_await_lease(struct replica_thread *self);
 /* The commit of node/replica/replicator.h. */
-void replica_thread_commit(void *thread, Wire__Commit *commit, struct deque *loaded);
-void replica_thread_set_roll(struct replica_thread *thread, const uint64_t *ids, size_t count);
+void replica_thread_commit(void *context, Wire__Commit *commit, struct deque *loaded);
+void replica_thread_set_roll(struct replica_thread *self, const uint64_t *ids, size_t count);
 /* Whether connections go to the adopt hook. */
-void replica_thread_serve(struct replica_thread *thread, bool serves);
+void replica_thread_serve(struct replica_thread *self, bool serves);
 /* Hands over if it leads, ends the thread and frees it. No commit may be under way. */
-void replica_thread_stop(struct replica_thread *thread);
+void replica_thread_stop(struct replica_thread *self);

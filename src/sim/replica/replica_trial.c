@@ -46,8 +46,8 @@ void trial_fail(struct trial *trial, const char *format, ...)
 
 #define EACH_MACHINE(each, trial)                                                                  \
     struct machine *each = (trial)->machines + 1;                                                  \
-    each <= (trial)->machines + (trial)->machine_count;                                            \
-    each++
+    (each) <= (trial)->machines + (trial)->machine_count;                                          \
+    (each)++
 
 void trial_check_election(const struct machine *elected)
 {
