@@ -22,7 +22,7 @@ bool peer_check_name(const char *name, struct error *error)
     if (size > LINK_MAX_NAME_BYTES || !strspn(name, ALPHANUMERIC) ||
         strspn(name, NAME_CHARACTERS) != size)
         return fail(error,
-                    "a node's name is 1 to %d letters, digits and any of . _ - @, "
+                    "a name is 1 to %d letters, digits and any of . _ - @, "
                     "and begins with a letter or a digit",
                     LINK_MAX_NAME_BYTES);
     return true;

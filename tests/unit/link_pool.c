@@ -122,10 +122,10 @@ static void names_are_valid_and_unique(void **state)
     assert_contains(identity_of("b").self.name, "-2");
     enrol("c", token, identity_of("a").self.name, "is taken");
     enrol("c", token, "hub", "is taken");
-    enrol("c", token, "two words", "a node's name is");
-    enrol("c", token, "", "a node's name is");
+    enrol("c", token, "two words", "a name is");
+    enrol("c", token, "", "a name is");
     char *name = alloc_format("%0*d", LINK_MAX_NAME_BYTES + 1, 0);
-    enrol("c", token, name, "a node's name is");
+    enrol("c", token, name, "a name is");
     enrol("c", token, name + 1, NULL);
     assert_string_equal(identity_of("c").self.name, name + 1);
     hub_close(&hub);
