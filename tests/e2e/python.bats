@@ -46,3 +46,11 @@ root=$BATS_TEST_DIRNAME/../..
     same "$(muster run echo ::: hello)" hello
     same "$(bounded python -c 'import muster; print(muster.Executor().submit(lambda: 7).result())')" 7
 }
+
+@test "the guide's first example runs, and is reused" {
+    use_python
+    awk '/^```python/ && !seen++ { shown = 1; next } /^```/ { shown = 0 } shown' \
+        "$root/docs/guides/python.md" >sweep.py
+    same "$(python sweep.py && python sweep.py)" '0.01 4950' '0.01 4950'
+    muster status --json | holds 'map([.name, .reused]) | sort == [["sweep", 0], ["sweep", 104]]'
+}
