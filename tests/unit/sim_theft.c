@@ -107,6 +107,23 @@ static void stolen_tasks_run_once_through_a_restart_of_the_coordinator(void **st
     pool_end(sim);
 }
 
+static void a_stolen_task_runs_again_if_the_thief_loses_its_output(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    const struct user *user = hoard(sim, VICTIM_RP);
+    for (size_t i = 0; i < TASKS; i++)
+        user->sim_tasks[i].prints_much = true;
+    struct computer *thief = pool_join(sim, 1);
+    thief->keeps_files_ms = sim->now_ms + TASK_MS + TASK_MS / 2;
+    sim->audit.faults++;
+    pool_skip(sim, HOUR_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], TASKS);
+    assert_int_equal(sim->runs.count, TASKS + 1);
+    pool_end(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +132,7 @@ int main(void)
         cmocka_unit_test(nothing_starts_after_the_failure_that_halts),
         cmocka_unit_test(a_worker_without_the_resources_steals_nothing),
         cmocka_unit_test(stolen_tasks_run_once_through_a_restart_of_the_coordinator),
+        cmocka_unit_test(a_stolen_task_runs_again_if_the_thief_loses_its_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
