@@ -113,6 +113,29 @@ static void a_task_reads_a_call_of_a_range_from_before_its_window(void **state)
     pool_end(sim);
 }
 
+/* The result of the last task is written while the reader is on its way to the ready queue. */
+static void an_open_graph_releases_a_reader_and_a_current_task_together(void **state)
+{
+    (void)state;
+    enum { TASKS = 3 };
+    struct sim *sim = pool_new();
+    pool_join(sim, 1);
+    struct user *user = add_graph(sim, TASKS, SECOND_MS);
+    user->spec.open = user->gets_files = true;
+    give_flow(user, 1, WIRE__FLOW__REUSE__NEVER, 0);
+    give_flow(user, 2, WIRE__FLOW__REUSE__NEVER, 1)->flow.reads[0] = SIM_TASK_READS_FILE;
+    give_flow(user, 3, WIRE__FLOW__REUSE__CURRENT, 1);
+    user_submit(user);
+    while (user->unanswered[0] != TASKS)
+        pool_skip(sim, 1);
+    user->offered_seal = user->done_offering = true; /* so that it leaves the job open */
+    pool_skip(sim, 5 * (uint64_t)SECOND_MS);
+    assert_int_equal(user->record.counts[LEDGER_DONE], TASKS);
+    assert_int_equal(sim->runs.count, 2);
+    user_steer(user, WIRE__STEER__ACTION__CLOSE, NULL);
+    pool_end(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +143,7 @@ int main(void)
         cmocka_unit_test(a_result_is_reused_by_its_owner_alone),
         cmocka_unit_test(a_task_that_outlives_a_restart_is_not_reused),
         cmocka_unit_test(a_task_reads_a_call_of_a_range_from_before_its_window),
+        cmocka_unit_test(an_open_graph_releases_a_reader_and_a_current_task_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
