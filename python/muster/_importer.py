@@ -11,12 +11,13 @@ from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder, Sou
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from types import CodeType
+    from types import CodeType, FrameType
 
     from muster._format import Sources
 
 _digests: dict[str, bytes] = {}
 _sources: dict[str, Sources] = {}
+_first_path: set[str] = set()
 
 
 class _Loader(SourceFileLoader):
@@ -59,6 +60,14 @@ def is_installed_directory(directory: str) -> bool:
         return True  # as an archive is
 
 
+def _is_library_importing(frame: FrameType | None) -> bool:
+    """Whether the import that has led to that frame is in installed code."""
+    while frame and "importlib" in frame.f_globals.get("__name__", ""):
+        frame = frame.f_back
+    spec = frame.f_globals.get("__spec__") if frame else None
+    return spec is not None and not isinstance(spec.loader, _Loader)
+
+
 class _Refuser:
     """It comes just before the search of sys.path."""
 
@@ -73,6 +82,9 @@ class _Refuser:
         root = os.path.abspath(spec.origin)
         for _ in range(name.count(".") + 1 + bool(spec.submodule_search_locations)):
             root = os.path.dirname(root)
+        # A library may write a module to a directory of its own and import it, as PyTorch does.
+        if root not in _first_path and _is_library_importing(sys._getframe(1)):
+            return
         if not is_installed_directory(root):
             raise ImportError(
                 f"{spec.origin} has not come with this call, so a named executor could not tell "
@@ -84,6 +96,7 @@ class _Refuser:
 
 def refuse_unsent_modules() -> None:
     """They are in no recipe, so an edit of one would get the old result."""
+    _first_path.update(map(os.path.abspath, sys.path))
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _Refuser)
 
 

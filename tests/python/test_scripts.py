@@ -98,6 +98,31 @@ def test_a_named_call_cannot_import_a_module_that_is_in_no_recipe(script: Script
     assert "lib/unseen.py has not come with this call" in lines[1]
 
 
+def test_a_named_call_may_use_a_library_that_writes_a_module(script: Script) -> None:
+    script.write("unseen.py", "X = 2")
+    script.write(
+        "site-packages/writer.py",
+        """
+        import importlib, pathlib, sys, tempfile
+        with tempfile.TemporaryDirectory() as place:
+            sys.path.append(place)
+            pathlib.Path(place, "written.py").write_text("X = 1")
+            import written
+        def load(name):
+            return importlib.import_module(name).X
+        """,
+    )
+    lines = script.run("""
+        sys.path.append("site-packages")
+        import writer
+        with muster.Executor(**PLACE, name=NAME) as executor:
+            print(executor.submit(writer.load, "written").result())
+            print(executor.submit(writer.load, "unseen").exception())
+        """)
+    assert lines[0] == "1"
+    assert "unseen.py has not come with this call" in lines[1]
+
+
 def test_a_large_value_between_calls_takes_none_of_the_scripts_memory(script: Script) -> None:
     assert script.run("""
         import tracemalloc
