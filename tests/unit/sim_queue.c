@@ -137,6 +137,28 @@ static void a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs(void 
     pool_end(sim);
 }
 
+static void a_queue_under_a_low_limit_hides_no_slot_from_a_queue_elsewhere(void **state)
+{
+    (void)state;
+    enum { TASKS = 6 };
+    struct sim *sim = pool_new();
+    struct computer *large = computer_add(sim, 4);
+    large->cpus = 4 * (uint64_t)AMOUNT_PER_CPU;
+    large->memory = 1 << 30;
+    computer_boot(large);
+    pool_join(sim, 1);
+    struct user *limited = user_add(sim, 200, 1), *other = user_add(sim, TASKS, 1);
+    limited->spec.max_slots = 1;
+    limited->memory.amount = 1 << 20;
+    limited->sim_tasks[100].runtime_ms = other->sim_tasks[2].runtime_ms = 60 * (uint64_t)SECOND_MS;
+    user_submit(limited);
+    pool_skip(sim, SECOND_MS);
+    user_submit(other);
+    pool_skip(sim, SECOND_MS);
+    assert_int_equal(other->record.counts[LEDGER_DONE], TASKS - 1);
+    pool_end(sim);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -144,6 +166,7 @@ int main(void)
 
         cmocka_unit_test(a_queue_does_not_overtake_the_task_that_has_the_slot),
         cmocka_unit_test(a_queue_under_a_low_limit_leaves_the_other_slots_to_other_jobs),
+        cmocka_unit_test(a_queue_under_a_low_limit_hides_no_slot_from_a_queue_elsewhere),
         cmocka_unit_test(a_wide_task_that_fetches_files_does_not_wait_for_a_later_neighbour),
         cmocka_unit_test(a_retry_goes_before_the_queue_wherever_the_failure_lies),
         cmocka_unit_test(a_retry_leaves_no_task_blocked_behind_what_it_has_reset),

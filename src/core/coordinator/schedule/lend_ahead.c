@@ -256,6 +256,21 @@ static bool could_run_elsewhere(const struct job *job, const struct loan *oldest
     return false;
 }
 
+static bool has_another_queued(const struct job *job)
+{
+    size_t cursor = 0;
+    for (const struct job *other; (other = map_next(&job->coordinator->jobs, &cursor));)
+        if (other != job && other->loans.ahead)
+            return true;
+    return false;
+}
+
+/* The worker is not vacant, so no other job would recall its own queue for the idle slot. */
+static bool hides_a_slot(const struct job *job, const struct member *member)
+{
+    return member->borrowed >= member->hello->slots && leaves_a_slot_idle(job, member);
+}
+
 void lend_ahead_review(struct job *job)
 {
     struct outbox *outbox = job->coordinator->outbox;
@@ -265,6 +280,7 @@ void lend_ahead_review(struct job *job)
     /* What else a graph has may not fit the worker that is idle. */
     const bool has_more =
         !job->spec->graph && (task_queue_has_tasks(&job->queue) || job->queue.loading);
+    const bool may_hinder = job->spec->max_slots && has_another_queued(job);
     size_t cursor = 0;
     for (struct job_worker *job_worker; (job_worker = map_next(&job->job_workers, &cursor));) {
         const struct loan *oldest =
@@ -272,6 +288,7 @@ void lend_ahead_review(struct job *job)
         if (!oldest || !outbox_is_due(outbox, oldest->lent_ms + LEND_AHEAD_OVERDUE_MS))
             continue;
         if (!is_contested(job, job_worker) &&
+            !(may_hinder && hides_a_slot(job, job_worker->member)) &&
             (has_more || theft_applies(job->spec) || !could_run_elsewhere(job, oldest)))
             continue;
         /* Those past the slots are still watched, since a later loan may undo the recall. */

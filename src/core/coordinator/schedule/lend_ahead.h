@@ -28,5 +28,6 @@ void lend_ahead_fill(struct coordinator *coordinator, const struct job *gang);
 /* Lends the job's first task if that is a retry, and the worker has later ones that would start
  * before it. It takes the place of the loan that failed, so no limit on the queue applies. */
 void lend_ahead_retry(struct job *job, struct member *member);
-/* Recalls the job's overdue tasks if another worker is idle, or another job is owed the slots. */
+/* Recalls the job's overdue tasks if another worker is idle, or another job is owed the slots or
+ * could use those that this one's -j leaves idle. */
 void lend_ahead_review(struct job *job);
