@@ -15,7 +15,7 @@ count_starts() {
 
 @test "one perl serves a whole run, and a run with no expression starts none" {
     count_starts
-    muster run --plus --rpl '{u} $_=uc' echo {%a} ::: a
+    muster run --plus --rpl '{u} $_=uc' echo '{%a}' ::: a
     [[ ! -e starts ]]
     run -0 muster run -k --filter '{} > 1' --tagstring '{= $_++ =}' echo '{= $_=++$n =}' ::: 1 5 9
     same "$output" $'6\t2' $'10\t3'

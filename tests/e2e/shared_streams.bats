@@ -6,7 +6,7 @@ load helper
 
 @test "--round-robin gives each line to one task, in flat memory" {
     seq 100000 >list
-    muster run -j3 --pipe --round-robin --block 10k cat <list | sort -n | cmp - list
+    muster run -j3 --pipe --round-robin --block 10k cat :::: list | sort -n | cmp - list
     yes 'a line of a log' | head -n 6000000 | muster_in_flat_memory run -j2 --pipe --round-robin wc -l >counts
     same "$(awk '{ n += $1 } END { print NR, n }' counts)" '2 6000000'
 }

@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -30,8 +31,9 @@ static bool start(struct perl_helper *helper, struct error *error)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, ends[1], SOCKET_FD);
-    char *const argv[] = {"perl", "-e", (char *)(uintptr_t)perl_helper_script, NULL};
+    char *const argv[] = {"perl", "-e", alloc_string(perl_helper_script), NULL};
     const int code = posix_spawnp(&helper->pid, argv[0], &actions, NULL, argv, environ);
+    free(argv[2]);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     helper->socket = ends[0];

@@ -65,19 +65,16 @@ struct options {
     struct feed_options feed;         /* all but shuffle_seed, spread and tmpdir */
     struct blocks_options blocks;     /* all but slots; used when job.syntax->stream */
     struct spreader_options spreader; /* all but is_dry */
-    bool names_files;                 /* --header 0 */
     struct rules rules;
     struct words filters;
     struct words templates; /* FILE=NAME */
-    bool cleans_up;         /* the files of those */
 
     struct options_semaphore semaphore;
-    bool on_all;
     enum options_sharing sharing;
+    enum machine_unit cpu_unit;
     const char *shell; /* in place of the calling one, or NULL */
     struct brake_options brake;
     uint64_t suspend_bytes; /* --memsuspend */
-    enum machine_unit cpu_unit;
 
     const char *jobs;    /* -j as typed, for options_slots() */
     const char *load;    /* --load as typed, for options_load() */
@@ -97,15 +94,15 @@ struct options {
     const char *tag; /* a template, with escapes resolved; --tag alone is "" */
     const char *joblog;
     const char *results;
+    const char *parset;
     bool files;    /* --files */
     bool compress; /* it has no effect, and so is refused where the files would show that */
     bool dry_run;
-    int shell_quotes; /* how often it was given; it implies dry_run */
     bool colors, colors_failed;
     bool shows_limits;
-    const char *parset;
-    bool verbose; /* -v */
-    bool trace;   /* -t */
+    bool verbose;     /* -v */
+    bool trace;       /* -t */
+    int shell_quotes; /* how often it was given; it implies dry_run */
     enum options_progress progress;
 
     struct login_options logins;
@@ -119,6 +116,10 @@ struct options {
     const char *resume_from;
     const char *ledger;
     bool no_ledger;
+
+    bool names_files; /* --header 0 */
+    bool cleans_up;   /* the files of --template */
+    bool on_all;
 
     bool pool;
     bool submit; /* set by that command, together with pool */
