@@ -290,13 +290,12 @@ void gateway_answer(struct gateway *gateway, struct link *link, const void *byte
     X509 *certificate = tls ? SSL_get0_peer_certificate(tls) : NULL;
     if (!link_request)
         refuse(link, "the first message is malformed", false);
-    else if (!tls)
-        admit_local(gateway, link);
-    else if (!certificate)
+    else if (tls && !certificate)
         refuse(link, "no certificate was presented: join with a token from `muster invite`", false);
-    else if (link_request->secret.len && !gateway->relay.client)
+    else if (tls && link_request->secret.len && !gateway->relay.client)
         enrol(gateway, link, certificate, link_request);
-    else if (!gateway->relay.client && !X509_cmp(certificate, gateway->credentials.authority))
+    else if (!tls ||
+             (!gateway->relay.client && !X509_cmp(certificate, gateway->credentials.authority)))
         admit_local(gateway, link);
     else
         check_member(gateway, link, certificate);

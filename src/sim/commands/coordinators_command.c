@@ -34,19 +34,20 @@ static int play(uint64_t first, uint64_t last, bool trace, bool json)
     const size_t failed = json_array_size(failures);
     char hash[17];
     snprintf(hash, sizeof hash, "%016" PRIx64, report.hash);
+    const uint64_t count = last - first + 1;
     if (json)
         sim_command_print_json(
-            json_pack("{sI sI sI sI sI sI sI ss sO}", "seeds", (json_int_t)(last - first + 1),
-                      "steps", (json_int_t)report.steps, "commits", (json_int_t)report.commits,
-                      "leaders", (json_int_t)report.leaders, "faults", (json_int_t)report.faults,
-                      "copies", (json_int_t)report.copies, "recoveries",
-                      (json_int_t)report.recoveries, "trace_hash", hash, "failures", failures));
+            json_pack("{sI sI sI sI sI sI sI ss sO}", "seeds", (json_int_t)count, "steps",
+                      (json_int_t)report.steps, "commits", (json_int_t)report.commits, "leaders",
+                      (json_int_t)report.leaders, "faults", (json_int_t)report.faults, "copies",
+                      (json_int_t)report.copies, "recoveries", (json_int_t)report.recoveries,
+                      "trace_hash", hash, "failures", failures));
     else
         printf("seeds: %" PRIu64 ", failed: %zu, steps: %" PRIu64 ", commits: %" PRIu64
                ", leaders: %" PRIu64 ", faults: %" PRIu64 ", copies: %" PRIu64
                ", recoveries: %" PRIu64 ", trace hash: %s\n",
-               last - first + 1, failed, report.steps, report.commits, report.leaders,
-               report.faults, report.copies, report.recoveries, hash);
+               count, failed, report.steps, report.commits, report.leaders, report.faults,
+               report.copies, report.recoveries, hash);
     json_decref(failures);
     return failed ? SIM_COMMAND_BROKEN_PROMISE : 0;
 }
