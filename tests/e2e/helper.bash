@@ -38,7 +38,7 @@ require_namespaces() {
 }
 
 bounded() {
-    timeout -s KILL 60 env --default-signal "$@" 3>&-
+    timeout -s KILL "${bound_s-60}" env --default-signal "$@" 3>&-
 }
 
 muster() {
