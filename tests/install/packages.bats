@@ -126,10 +126,19 @@ load_completion() {
     same "$(offered sim chaos --s)" --seeds
     same "$(offered join --when)" --when-idle
     same "$(offered submit --resume-f)" '--resume-failed --resume-from'
-    same "$(offered invite --role '')" 'user worker'
+    same "$(offered invite --role '')" 'admin coordinator user worker'
     same "$(offered owner '')" 'pause resume'
     same "$(offered service '')" 'find offer'
     same "$(offered run gzip ::: '')" ''
+}
+
+@test "no help has an option that argp has pushed out of its column" {
+    load_completion
+    for command in $(offered ''); do
+        [[ $command == -* ]] || muster "$command" --help
+    done >helps
+    mentions "$(<helps)" '^ {6}--role=worker'
+    same "$(grep -E '^ {30,}--' helps)" ''
 }
 
 @test "every option that Tab offers is one that its command takes" {

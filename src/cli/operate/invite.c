@@ -10,8 +10,10 @@
 
 static const struct flags_help help = {
     .synopsis = "muster invite [OPTION]...",
-    .description = "Prints a token for `muster join`, `muster login` or `muster serve --join`. "
-                   "Keep it as you would a password.",
+    .description =
+        "Prints a token for `muster join`, `muster login` or `muster serve --join`. "
+        "Keep it as you would a password. A worker runs tasks, a user also has jobs of their own, "
+        "and an admin may do everything. A coordinator keeps a copy of the pool, and may lead it.",
     .epilogue = "Example: muster invite --role user --name ann --uses 1 --expires 1h"};
 
 static bool read_role(const char *text, Wire__Role *role, struct error *error)
@@ -43,9 +45,7 @@ int command_invite(size_t count, char *const *argv)
         "invite", .help = &help,
         .list = (const struct flag[]){
             {"--role", "worker|user|admin|coordinator",
-             "a worker runs tasks (default); a user also has jobs of their own; an admin may do "
-             "everything; a coordinator keeps a copy of the pool, and may lead it",
-             .value = &role},
+             "what its holder may do; the default is worker", .value = &role},
             {"--name", "NAME",
              "who owns the jobs of this user or admin, or what the machine is called",
              .value = &name},
