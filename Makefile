@@ -1,12 +1,16 @@
 # Short names for the usual jobs. CMake does the building; scripts/ does the rest.
 PREFIX ?= /usr/local
+# Not from the environment, where some compilers' modules set it.
+ARCH = $(shell uname -m)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test sanitize bench lint install deb static wheel clean
 .NOTPARALLEL:
 
+# A static binary for another architecture, once made, is kept up to date.
 all:
 	@scripts/build build
+	@$(foreach other,$(wildcard build/for-*),scripts/build-static build $(other:build/for-%=%) &&) :
 
 demo:
 	@scripts/packages install build
@@ -42,8 +46,7 @@ deb:
 
 static:
 	@scripts/packages install build
-	@scripts/build build
-	@ls build/bin/muster-static
+	@scripts/build-static build $(ARCH)
 
 wheel:
 	@scripts/packages install build

@@ -28,12 +28,16 @@ three_coordinators() {
     seq "$calls" >call-list
     for _ in $(seq "$REPEATS"); do
         on_new_pool one muster run --pool /bin/true :::: list
+        [[ ! ${RELEASED-} ]] ||
+            PATH=$RELEASED:$PATH on_new_pool released muster run --pool /bin/true :::: list
         on_three three muster run --pool /bin/true :::: list
         on_new_pool calls_on_one muster run --pool "${empty_call[@]}" :::: call-list
         on_three calls_on_three muster run --pool "${empty_call[@]}" :::: call-list
     done
     row "$tasks of /bin/true, three coordinators" /s "$tasks * 1e6 / $(median three)" \
         one "$tasks * 1e6 / $(median one)" '>=' 0.85
+    [[ ! ${RELEASED-} ]] || row "$tasks of /bin/true, one coordinator" /s "$tasks * 1e6 / $(median one)" \
+        'the release' "$tasks * 1e6 / $(median released)" '>=' 1
     row "$calls empty calls, three coordinators" /s "$calls * 1e6 / $(median calls_on_three)" \
         one "$calls * 1e6 / $(median calls_on_one)" '>=' 0.5
 }

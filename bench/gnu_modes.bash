@@ -13,15 +13,17 @@ perl_rate() {
         'with {}' "$tasks * 1e6 / $(median plain)" '>=' 0.9
 }
 
-# shared_stream_row MEGABYTES OPTION...
+# shared_stream_row MEGABYTES BARE OPTION...: BARE gives the stream to the same readers directly.
 shared_stream_row() {
-    local name="--pipe ${*:2}"
-    rm -f ours.series theirs.series
+    local name="--pipe ${*:3}"
+    rm -f ours.series theirs.series bare.series
     for _ in $(seq "$REPEATS"); do
-        timed ours command time -f '%M / 1e3' -o peak muster run -j2 --pipe "${@:2}" < <(head -c "${1}MB" rows)
-        timed theirs parallel -j2 --pipe "${@:2}" < <(head -c "${1}MB" rows)
+        timed ours command time -f '%M / 1e3' -o peak muster run -j2 --pipe "${@:3}" < <(cat rows)
+        timed theirs parallel -j2 --pipe "${@:3}" < <(cat rows)
+        timed bare bash -c "$2" < <(cat rows)
     done
     row "$name, $1 MB" MB/s "$1 * 1e6 / $(median ours)" 'GNU parallel' "$1 * 1e6 / $(median theirs)" '>=' 3
+    row "$name, $1 MB" MB/s "$1 * 1e6 / $(median ours)" "a bare $2" "$1 * 1e6 / $(median bare)"
     row "$name, peak memory" MB "$(<peak)" '' '' '<' 32
 }
 
@@ -30,11 +32,13 @@ shared_stream_rate() {
     local keyed_mb=$(((stream_mb + 19) / 20))
     awk -v size="${stream_mb}e6" 'BEGIN { for (i = 0; i * 47 < size + 0; i++)
         printf "%07d,a line of about the length of a log\047s,\n", i / 100 }' >rows
-    shared_stream_row "$stream_mb" --round-robin wc -l
-    shared_stream_row "$stream_mb" --block-timeout 1 wc -l
-    shared_stream_row "$stream_mb" --tee wc {} ::: -l -c
-    shared_stream_row "$keyed_mb" --colsep , --shard 1 wc -l
-    shared_stream_row "$keyed_mb" --colsep , --bin 1 wc -l
-    shared_stream_row "$keyed_mb" --colsep , --group-by 1 wc -l
+    truncate -s "${stream_mb}MB" rows
+    shared_stream_row "$stream_mb" 'wc -l' --round-robin wc -l
+    shared_stream_row "$stream_mb" 'wc -l' --block-timeout 1 wc -l
+    shared_stream_row "$stream_mb" 'tee >(wc -c) > >(wc -l)' --tee wc {} ::: -l -c
+    truncate -s "${keyed_mb}MB" rows
+    for option in --shard --bin --group-by; do
+        shared_stream_row "$keyed_mb" 'wc -l' --colsep , "$option" 1 wc -l
+    done
     rm rows
 }

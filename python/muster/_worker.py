@@ -1,5 +1,5 @@
 """A worker's lasting process. It is the Python end of src/host/guardian/function_process.h, as
-src/api/function.c is the C end. Its real standard output is descriptor 4: see _program.py.
+src/host/function/runtime.c is the C end. Its real standard output is descriptor 4: see _program.py.
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@
 #include "api/job_reader.h"
 #include "api/job_task.h"
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
 #include "wire/args.h"
 #include "wire/proto.h"
 
@@ -14,7 +15,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 struct muster_job {
@@ -197,7 +197,7 @@ static int write_list(const char *const *values, size_t width, size_t count)
     for (size_t i = 0; i < count; i++)
         pack_task(values + i * width, width, &scratch, &list);
     pack_seal(&list);
-    int fd = memfd_create("tasks", MFD_CLOEXEC);
+    int fd = descriptor_in_memory("tasks");
     if (fd < 0 || !file_write_all(fd, list.data, list.size) || lseek(fd, 0, SEEK_SET) != 0) {
         error_format_errno(api_error(), "cannot keep the list of tasks");
         file_close(&fd);

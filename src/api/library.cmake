@@ -1,11 +1,12 @@
 # libmuster: all of api/, and whatever that uses of the other layers, with only muster_* exported.
 muster_layer(api spec ${CMAKE_DL_LIBS})
+target_sources(api PRIVATE host/function/runtime.c)
 target_include_directories(api PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 get_directory_property(layers MUSTER_LAYERS)
 list(REMOVE_ITEM layers api sim cli launch daemon view node core)
 set(packages "")
-set(needed pthread m dl)
+set(needed pthread m dl rt)
 foreach(layer ${layers})
   get_target_property(uses ${layer} LINK_LIBRARIES)
   list(FILTER uses INCLUDE REGEX "^PkgConfig::")
@@ -48,9 +49,7 @@ set_target_properties(libmuster-shared PROPERTIES VERSION ${PROJECT_VERSION} SOV
   INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 file(RELATIVE_PATH pc_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-# libuv's archive has a name of its own.
-find_library(uv_a_ARCHIVE libuv_a.a)
-if(uv_a_ARCHIVE)
+if(libuv_ARCHIVE MATCHES "_a\\.a$")
   list(TRANSFORM private_flags REPLACE "^-luv$" -luv_a)
 endif()
 # With Requires.private, users of the shared library would need those packages' headers too.

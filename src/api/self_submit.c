@@ -1,6 +1,7 @@
 #include "api/self_submit.h"
 
 #include "host/clock.h"
+#include "host/kernel/descriptor.h"
 #include "input/template/quote.h"
 #include "link/certificate.h"
 #include "wire/args.h"
@@ -13,7 +14,7 @@ bool self_submit_stage(const struct words *arguments, const struct session *sess
                        struct tree *files, struct error *error)
 {
     /* A copy, since the file may be rebuilt while the job runs. */
-    if (!tree_pack(session->store, "/proc/self", "exe", TREE_INPUT, files, error))
+    if (!tree_pack(session->store, OWN_DIRECTORY, "exe", TREE_INPUT, files, error))
         return false;
     const char *name = basename(arguments->items[0]);
     const bool usable = *name && *name != '.' && quote_is_plain(name);

@@ -3,6 +3,7 @@
 #include "api/api.h"
 #include "client/lock/lock_thread.h"
 #include "host/clock.h"
+#include "host/condition.h"
 #include "wire/proto.h"
 
 #include <math.h>
@@ -107,7 +108,7 @@ static bool exchange(muster_bound *bound, double *agreed, bool *late, struct err
 
 static bool await_change(muster_bound *bound, const struct timespec *deadline)
 {
-    return pthread_cond_clockwait(&bound->changed, &bound->mutex, CLOCK_MONOTONIC, deadline) == 0;
+    return condition_wait_until(&bound->changed, &bound->mutex, deadline);
 }
 
 static void *keep_exchanging(void *context)
@@ -183,7 +184,7 @@ muster_bound *muster_bound_open(const char *name, enum muster_direction directio
     bound->lock_thread = lock_thread_open(false, NULL, api_error());
     error_format(&bound->error, "gave up waiting for %s", name);
     pthread_mutex_init(&bound->mutex, NULL);
-    pthread_cond_init(&bound->changed, NULL);
+    condition_init(&bound->changed);
     if (!bound->lock_thread ||
         !lock_thread_start_thread(&bound->thread, keep_exchanging, bound, api_error())) {
         bound_free(bound);

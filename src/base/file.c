@@ -1,6 +1,8 @@
 #include "base/file.h"
 
 #include "base/lock.h"
+#include "host/kernel/descriptor.h"
+#include "host/kernel/file_system.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -89,6 +91,14 @@ bool file_read_regular(const char *path, size_t max_bytes, struct buffer *conten
                     contents);
 }
 
+bool file_copy_part(int fd, const char *path, uint64_t offset, uint64_t size)
+{
+    int source = open(path, O_RDONLY | O_CLOEXEC);
+    const bool copied = source >= 0 && file_system_copy(fd, source, offset, size);
+    file_close(&source);
+    return copied;
+}
+
 bool file_make_directories(const char *path, mode_t mode)
 {
     struct stat status;
@@ -122,13 +132,10 @@ static void note_failure(struct removal *removal, int code)
 /* Opens a directory, and lets its owner empty it. */
 static DIR *open_to_empty(int parent, const char *name)
 {
-    int place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int place = descriptor_of_place(parent, name, O_DIRECTORY | O_NOFOLLOW);
     struct stat status;
-    if (place >= 0 && fstat(place, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU) {
-        char link[32];
-        snprintf(link, sizeof link, "/proc/self/fd/%d", place);
-        chmod(link, S_IRWXU);
-    }
+    if (place >= 0 && fstat(place, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(descriptor_path(place).text, S_IRWXU);
     int fd = place < 0 ? -1 : openat(place, ".", O_RDONLY | O_CLOEXEC);
     file_close(&place);
     DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -236,10 +243,10 @@ char *file_parent(const char *path)
 
 char *file_path_of(int fd)
 {
-    char link[32], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    const ssize_t size = readlink(link, path, sizeof path);
-    return size > 0 ? alloc_bytes(path, (size_t)size) : alloc_string(link);
+    const struct descriptor_path link = descriptor_path(fd);
+    char path[PATH_MAX];
+    const ssize_t size = readlink(link.text, path, sizeof path);
+    return size > 0 ? alloc_bytes(path, (size_t)size) : alloc_string(link.text);
 }
 
 int file_open_lock(const char *directory)

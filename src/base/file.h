@@ -7,6 +7,7 @@
 #include "base/words.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Waits as long as it takes, also on a descriptor that its owner made non-blocking. */
@@ -19,6 +20,8 @@ bool file_create(const char *path, int flags, mode_t mode, const void *bytes, si
 bool file_read_all(const char *path, size_t max_bytes, struct buffer *contents);
 /* Likewise for a name that a task controls: it follows no link there, and waits for no pipe. */
 bool file_read_regular(const char *path, size_t max_bytes, struct buffer *contents);
+/* Writes those bytes of the named file to fd. ENODATA means that it ends early. */
+bool file_copy_part(int fd, const char *path, uint64_t offset, uint64_t size);
 /* As mkdir -p. */
 bool file_make_directories(const char *path, mode_t mode);
 /* As rm -rf, but it also empties read-only directories, which tasks leave behind. It follows no

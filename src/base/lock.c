@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "host/kernel/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +30,7 @@ int lock_open_substitute(const char *name)
     char path[64];
     snprintf(path, sizeof path, "/tmp/muster-locks-%u", (unsigned)geteuid());
     mkdir(path, 0700);
-    int directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int directory = descriptor_of_place(AT_FDCWD, path, O_DIRECTORY | O_NOFOLLOW);
     struct stat status;
     int fd = -1;
     if (directory >= 0 && fstat(directory, &status) == 0) {

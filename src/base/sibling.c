@@ -1,6 +1,7 @@
 #include "base/sibling.h"
 
 #include "base/words.h"
+#include "host/kernel/descriptor.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 
 char *sibling_path(const char *name, struct error *error)
 {
-    char *self = realpath("/proc/self/exe", NULL);
+    char *self = realpath(OWN_PROGRAM, NULL);
     if (!self) {
         error_format_errno(error, "cannot tell where this program is");
         return NULL;

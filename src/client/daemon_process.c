@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/lock.h"
 #include "host/clock.h"
+#include "host/kernel/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,8 +45,8 @@ static bool go_to_background(struct daemon_process *daemon_process, struct error
     /* Whoever waits for the end of an inherited pipe, as ssh does, must not wait for us. */
     daemon_process->ready =
         dup3(ends[1], STDERR_FILENO + 1, O_CLOEXEC) < 0 ? ends[1] : STDERR_FILENO + 1;
-    closefrom(daemon_process->ready + 1);
-    return true;
+    return descriptor_close_from(daemon_process->ready + 1) ||
+           fail_errno(error, "cannot list " OWN_DESCRIPTORS);
 }
 
 bool daemon_process_start(struct daemon_process *daemon_process, const char *directory,

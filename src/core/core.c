@@ -102,8 +102,43 @@ static void handle_for_worker(struct worker *worker, const struct event *event)
     case EVENT_UNPAUSED:
         worker_unpaused(worker, event->paused_ms);
         break;
+    case EVENT_OVERLOAD:
+        eviction_relieve(worker, event->is_overloaded);
+        break;
     case EVENT_OWNER:
         owner_hear(worker, event->owner);
+        break;
+    default:
+        assert(false);
+    }
+}
+
+static void handle_for_coordinator(struct coordinator *coordinator, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_COMPARED:
+        compare_answered(coordinator, event->compared.job, event->compared.same,
+                         event->compared.trouble);
+        break;
+    case EVENT_UNFETCHED:
+        unstored_receive(coordinator, event->unfetched.message->from,
+                         event->unfetched.message->result, event->unfetched.own_fault,
+                         event->unfetched.trouble);
+        break;
+    case EVENT_DISK:
+        coordinator_set_disk_trouble(coordinator, event->disk_trouble);
+        break;
+    case EVENT_CAN_CUT:
+        barrier_enable(&coordinator->barrier);
+        break;
+    case EVENT_CUT:
+        barrier_cut(coordinator, event->offer);
+        break;
+    case EVENT_LOADED:
+        coordinator_loaded(coordinator, event->loaded);
+        break;
+    case EVENT_REPLICATED:
+        coordinator->replicated = true;
         break;
     default:
         assert(false);
@@ -162,6 +197,7 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_PROBED:
     case EVENT_MEMORY:
     case EVENT_UNPAUSED:
+    case EVENT_OVERLOAD:
     case EVENT_OWNER:
         handle_for_worker(&core->worker, event);
         break;
@@ -187,25 +223,13 @@ static void handle(struct core *core, const struct event *event)
                      LEDGER_WRITE(ADMISSION, admission, proto_borrow(event->admission)), true);
         break;
     case EVENT_COMPARED:
-        compare_answered(&core->coordinator, event->compared.job, event->compared.same,
-                         event->compared.trouble);
-        break;
     case EVENT_UNFETCHED:
-        unstored_receive(&core->coordinator, event->unfetched.message->from,
-                         event->unfetched.message->result, event->unfetched.own_fault,
-                         event->unfetched.trouble);
-        break;
     case EVENT_DISK:
-        coordinator_set_disk_trouble(&core->coordinator, event->disk_trouble);
-        break;
     case EVENT_CAN_CUT:
-        barrier_enable(&core->coordinator.barrier);
-        break;
     case EVENT_CUT:
-        barrier_cut(&core->coordinator, event->offer);
-        break;
     case EVENT_LOADED:
-        coordinator_loaded(&core->coordinator, event->loaded);
+    case EVENT_REPLICATED:
+        handle_for_coordinator(&core->coordinator, event);
         break;
     }
 }

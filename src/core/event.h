@@ -29,6 +29,7 @@ enum event_kind {
     EVENT_PROBED,   /* probed */
     EVENT_MEMORY,   /* memory, unasked, while attempts run */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
+    EVENT_OVERLOAD, /* is_overloaded: each true stops an attempt, and none starts until a false */
     EVENT_OWNER,    /* owner */
     EVENT_ANSWERED, /* answered */
     EVENT_BLOB_WANTED, /* wanted: answered by EFFECT_PULL. It comes again if that peer fails. */
@@ -36,6 +37,7 @@ enum event_kind {
     EVENT_DIAL_FAILED, /* link, which EFFECT_DIAL_HOLDER has no hope of making */
     /* For a coordinator. */
     EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
+    EVENT_REPLICATED, /* The pool has several coordinators from now on. */
     EVENT_COMMITTED, /* writes: how many ledger writes are durable, of all since the start */
     EVENT_ADMISSION, /* admission, a change from the gateway, which only becomes a write */
     EVENT_COMPARED,  /* compared */
@@ -106,6 +108,7 @@ struct event {
         } probed;
         const Wire__MemorySample *memory;
         uint64_t paused_ms;
+        bool is_overloaded;
         const struct owner_news *owner;
         struct {
             uint64_t broadcast;

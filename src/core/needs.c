@@ -31,7 +31,7 @@ uint64_t needs_amount(struct needs needs, const char *name)
 
 static uint64_t supply_of(const Wire__Hello *worker, const char *name)
 {
-    return amount_of(worker->resources, worker->n_resources, name);
+    return amount_supply(worker->resources, worker->n_resources, name);
 }
 
 uint32_t needs_fit(struct needs needs, const Wire__Hello *worker)

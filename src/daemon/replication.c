@@ -252,8 +252,9 @@ void replication_attach(struct replication *replication, struct gateway *gateway
 static bool found(struct replication *replication, struct error *error)
 {
     struct node_host *host = replication->host;
-    const struct timespec deadline = clock_deadline(clock_steady_ms() + FOUNDING_WAIT_MS);
-    if (pthread_rwlock_clockwrlock(&replication->replicator.lock, CLOCK_MONOTONIC, &deadline))
+    const struct timespec deadline =
+        clock_timespec(clock_unix_us() + FOUNDING_WAIT_MS * UINT64_C(1000));
+    if (pthread_rwlock_timedwrlock(&replication->replicator.lock, &deadline))
         return fail(error, "the coordinator's disk is too busy or full; try again");
     node_close_voter_log(host->node);
     struct words addresses = {0};
@@ -274,8 +275,10 @@ static bool found(struct replication *replication, struct error *error)
     if (founded)
         replica_thread_await_lease(replication->thread);
     pthread_rwlock_unlock(&replication->replicator.lock);
-    if (founded)
+    if (founded) {
+        node_step(host->node, &(struct event){.kind = EVENT_REPLICATED});
         begin_to_lead(replication);
+    }
     return founded;
 }
 
@@ -376,7 +379,7 @@ bool replication_check_revocation(const struct replication *replication, const c
             named = node->id;
         view.members[i].in_touch &= node && !node->revoked;
     }
-    const bool spared = !named || replica_can_spare(view.members, view.count, named);
+    const bool spared = !named || replica_may_revoke(view.members, view.count, named);
     replica_view_free(&view);
     return spared || fail(error,
                           "without %s, no majority of the coordinators would be in touch; first "

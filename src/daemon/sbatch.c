@@ -1,6 +1,7 @@
 #include "daemon/sbatch.h"
 
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
 #include "input/template/quote.h"
 #include "link/socket_dir.h"
 
@@ -19,7 +20,7 @@ enum { CLUSTERS_MAX_BYTES = 65536 };
  * to remove it. */
 static bool write_script(const struct sbatch *sbatch, const char *token, struct error *error)
 {
-    char *self = realpath("/proc/self/exe", NULL);
+    char *self = realpath(OWN_PROGRAM, NULL);
     if (!self)
         return fail_errno(error, "cannot tell where this program is");
     struct buffer text = {0};

@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "host/clock.h"
+#include "host/kernel/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +31,7 @@ void self_restart(const struct daemon_process *daemon)
     pthread_sigmask(SIG_SETMASK, NULL, &blocked);
     if (sigismember(&blocked, SIGHUP))
         signal(SIGHUP, SIG_DFL);
-    execve("/proc/self/exe", (char *[]){program_invocation_name, "serve", NULL}, environment.items);
+    execve(OWN_PROGRAM, (char *[]){program_invocation_name, "serve", NULL}, environment.items);
     words_free(&environment);
 }
 

@@ -107,11 +107,11 @@ bool slurm_autoscaler_new(struct slurm_autoscaler **made,
 
 static void measure_demand(struct slurm_autoscaler *slurm_autoscaler)
 {
-    sqlite3_stmt *row = sql_query(
-        &slurm_autoscaler->sql,
-        "SELECT sum(iif(ended OR paused OR cause, 0,"
-        " max(tasks - done - failed - running, 0))), sum(done + failed), max(id) FROM job",
-        NULL);
+    sqlite3_stmt *row = sql_query(&slurm_autoscaler->sql,
+                                  "SELECT sum(CASE WHEN ended OR paused OR cause THEN 0"
+                                  " ELSE max(tasks - done - failed - running, 0) END),"
+                                  " sum(done + failed), max(id) FROM job",
+                                  NULL);
     struct demand demand = {0};
     while (sql_row(&slurm_autoscaler->sql, row))
         demand = (struct demand){sql_column(row, 0), sql_column(row, 1), sql_column(row, 2)};

@@ -46,7 +46,7 @@ static inline void clock_sleep_ms(uint32_t ms)
     nanosleep(&duration, NULL);
 }
 
-/* A deadline for pthread_cond_clockwait() on CLOCK_MONOTONIC. */
+/* A deadline for condition_wait_until(). */
 static inline struct timespec clock_deadline(uint64_t steady_ms)
 {
     return (struct timespec){(time_t)(steady_ms / 1000), (long)(steady_ms % 1000) * 1000000};

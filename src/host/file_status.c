@@ -1,39 +1,35 @@
 #include "host/file_status.h"
 
+#include "host/kernel/file_system.h"
+
 #include <fcntl.h>
+#include <stddef.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
 /* A date past the year 2262 wraps round, and still differs from its neighbours. */
-static int64_t nanoseconds_of(struct statx_timestamp time)
+static int64_t nanoseconds_of(struct timespec time)
 {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + time.tv_nsec);
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec);
 }
 
-static bool read_at(struct file_status *status, int fd, const char *path, int flags)
+static bool read_at(struct file_status *status, int fd, const char *path)
 {
-    struct statx got;
-    if (statx(fd, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &got) != 0)
+    struct stat got;
+    if (!file_system_status(fd, path, 0, &got))
         return false;
-    *status = (struct file_status){
-        {got.stx_ino, got.stx_size, nanoseconds_of(got.stx_mtime), nanoseconds_of(got.stx_ctime)},
-        makedev(got.stx_dev_major, got.stx_dev_minor),
-        got.stx_mode};
+    *status = (struct file_status){{got.st_ino, (uint64_t)got.st_size, nanoseconds_of(got.st_mtim),
+                                    nanoseconds_of(got.st_ctim)},
+                                   got.st_dev,
+                                   got.st_mode};
     return true;
 }
 
 bool file_status_read(struct file_status *status, const char *path)
 {
-    return read_at(status, AT_FDCWD, path, 0);
+    return read_at(status, AT_FDCWD, path);
 }
 
 bool file_status_of_fd(struct file_status *status, int fd)
 {
-    return read_at(status, fd, "", AT_EMPTY_PATH);
-}
-
-bool file_status_sync_all(int fd)
-{
-    return syncfs(fd) == 0;
+    return read_at(status, fd, NULL);
 }

@@ -23,5 +23,3 @@ struct file_status {
 /* They follow links, and return false with errno set. */
 bool file_status_read(struct file_status *status, const char *path);
 bool file_status_of_fd(struct file_status *status, int fd);
-/* Makes all that was written to the file system of fd survive power loss. */
-bool file_status_sync_all(int fd);

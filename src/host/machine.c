@@ -4,6 +4,7 @@
 #include "host/cgroup.h"
 #include "host/process.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -13,25 +14,32 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_CPUS = 8192, PROC_MAX_BYTES = 65536 };
+enum { PROC_MAX_BYTES = 65536 };
+
+uint32_t machine_read_mask(struct machine_mask *mask)
+{
+    cpu_set_t set[MACHINE_MAX_CPUS / CPU_SETSIZE] = {0};
+    static_assert(sizeof set == sizeof mask->bits, "the same bits");
+    sched_getaffinity(0, sizeof set, set);
+    memcpy(mask->bits, set, sizeof set);
+    return (uint32_t)CPU_COUNT_S(sizeof set, set);
+}
 
 uint32_t machine_cpus(void)
 {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
-    const int allowed =
-        sched_getaffinity(0, sizeof mask, mask) == 0 ? CPU_COUNT_S(sizeof mask, mask) : 1;
-    const uint64_t quota = cgroup_cpus("");
-    return (uint32_t)MAX(MIN((uint64_t)allowed, quota), 1);
+    struct machine_mask mask;
+    const uint64_t allowed = machine_read_mask(&mask), quota = cgroup_cpus("");
+    return (uint32_t)MAX(MIN(allowed, quota), 1);
 }
 
 uint32_t machine_count(enum machine_unit unit)
 {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE];
-    if (unit == MACHINE_THREADS || sched_getaffinity(0, sizeof mask, mask) != 0)
+    struct machine_mask mask;
+    if (unit == MACHINE_THREADS || !machine_read_mask(&mask))
         return machine_cpus();
     struct words seen = {0};
-    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++) {
-        if (!CPU_ISSET_S(cpu, sizeof mask, mask))
+    for (size_t cpu = 0; cpu < MACHINE_MAX_CPUS; cpu++) {
+        if (!(mask.bits[cpu / 64] >> cpu % 64 & 1))
             continue;
         char *path = alloc_format("/sys/devices/system/cpu/cpu%zu/topology/%s_siblings_list", cpu,
                                   unit == MACHINE_CORES ? "thread" : "core");

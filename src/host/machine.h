@@ -4,6 +4,15 @@
 
 #include <stdint.h>
 
+enum { MACHINE_MAX_CPUS = 8192 };
+
+/* The CPUs on which this thread may run. Bit N is for CPU N. */
+struct machine_mask {
+    uint64_t bits[MACHINE_MAX_CPUS / 64];
+};
+
+/* Returns how many there are, or 0 if it cannot tell. */
+uint32_t machine_read_mask(struct machine_mask *mask);
 /* Within the CPU mask and any cgroup quota; at least 1. */
 uint32_t machine_cpus(void);
 enum machine_unit { MACHINE_THREADS, MACHINE_CORES, MACHINE_SOCKETS };

@@ -6,6 +6,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -74,14 +76,50 @@ bool process_read(pid_t pid, struct process *process)
     return true;
 }
 
-bool process_has_variable(pid_t pid, const char *variable)
+bool process_read_list(pid_t pid, const char *name, struct words *list)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     struct buffer text = {0};
-    const bool found = file_read_all(path, ENVIRONMENT_MAX_BYTES, &text) &&
-                       memmem(text.data, text.size, variable, strlen(variable) + 1);
+    const bool found = file_read_all(path, ENVIRONMENT_MAX_BYTES, &text);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        words_add(list, text.data + at);
     buffer_free(&text);
+    return found;
+}
+
+char *process_read_link(pid_t pid, const char *name)
+{
+    char path[64], target[PATH_MAX] = "";
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    if (readlink(path, target, sizeof target - 1) <= 0)
+        return NULL;
+    char *replaced = strstr(target, " (deleted)"); /* as a program is by an upgrade */
+    if (replaced)
+        *replaced = '\0';
+    return alloc_string(target);
+}
+
+bool process_has_variable(pid_t pid, const char *variable)
+{
+    struct words variables = {0};
+    const bool found =
+        process_read_list(pid, "environ", &variables) && words_contain(&variables, variable);
+    words_free(&variables);
+    return found;
+}
+
+bool process_any_prints_to(int fd)
+{
+    struct stat own, other;
+    glob_t outputs;
+    if (fstat(fd, &own) != 0 || glob("/proc/[0-9]*/fd/1", GLOB_NOSORT, NULL, &outputs) != 0)
+        return false;
+    bool found = false;
+    for (size_t i = 0; !found && i < outputs.gl_pathc; i++)
+        found = stat(outputs.gl_pathv[i], &other) == 0 && other.st_dev == own.st_dev &&
+                other.st_ino == own.st_ino;
+    globfree(&outputs);
     return found;
 }
 

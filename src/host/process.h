@@ -3,6 +3,8 @@
  * so a process in it may have ended since. */
 #pragma once
 
+#include "base/words.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,8 +31,14 @@ struct process_table {
 };
 
 bool process_read(pid_t pid, struct process *process);
+/* Adds the words of its "cmdline" or "environ". False, with errno set, on failure. */
+bool process_read_list(pid_t pid, const char *name, struct words *list);
+/* The path of its "exe" or "cwd", for the caller to free; or NULL, with errno set. */
+char *process_read_link(pid_t pid, const char *name);
 /* Whether the process began with this NAME=value in its environment. */
 bool process_has_variable(pid_t pid, const char *variable);
+/* Whether some process has that pipe as its standard output. */
+bool process_any_prints_to(int fd);
 /* Whether any of its threads is busy. */
 bool process_is_busy(pid_t pid);
 /* Waits until the process, which need not be a child, has ended. It reaps nothing, and returns

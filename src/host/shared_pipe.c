@@ -9,6 +9,12 @@
 
 enum { ROOMY_BYTES = 1 << 20 };
 
+void shared_pipe_widen(int fd)
+{
+    if (fcntl(fd, F_GETPIPE_SZ) < ROOMY_BYTES)
+        fcntl(fd, F_SETPIPE_SZ, ROOMY_BYTES);
+}
+
 char *shared_pipe_make(int ends[2], bool is_roomy, struct error *error)
 {
     if (pipe2(ends, O_CLOEXEC) != 0) {
@@ -16,7 +22,7 @@ char *shared_pipe_make(int ends[2], bool is_roomy, struct error *error)
         return NULL;
     }
     if (is_roomy)
-        fcntl(ends[1], F_SETPIPE_SZ, ROOMY_BYTES);
+        shared_pipe_widen(ends[1]);
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
     return alloc_format("/proc/%d/fd/%d", getpid(), ends[0]);
 }

@@ -10,6 +10,8 @@
 /* A part of a task's input with this offset is such a pipe. */
 #define SHARED_PIPE_OFFSET UINT64_MAX
 
+/* Makes any pipe roomy, if the system allows, so that its two sides wake each other less often. */
+void shared_pipe_widen(int fd);
 /* ends[1] does not block. The name, which the caller frees, holds while ends[0] is open. */
 char *shared_pipe_make(int ends[2], bool is_roomy, struct error *error);
 /* Opens the reading end; -1 on failure. */

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -25,7 +26,17 @@ int signals_open(void)
     if (getenv("SLURM_JOB_ID"))
         sigaddset(&set, SIGCONT);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+    return signals_open_set(&set);
+}
+
+int signals_open_set(const sigset_t *set)
+{
+    return signalfd(-1, set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+bool signals_on_parent_death(pid_t parent, int number)
+{
+    return prctl(PR_SET_PDEATHSIG, number) == 0 && getppid() == parent;
 }
 
 /* Slurm cancels a job with SIGCONT to every process, and then SIGTERM to each in turn. A task may
@@ -54,6 +65,20 @@ int signals_next(int fd)
 int signals_next_with_warnings(int fd)
 {
     return read_next(fd, true);
+}
+
+#define NAMED(name) [SIG##name] = #name
+
+const char *signals_name(int number)
+{
+    static const char *const names[NSIG] = {
+        NAMED(HUP),  NAMED(INT),    NAMED(QUIT), NAMED(ILL),    NAMED(TRAP), NAMED(ABRT),
+        NAMED(BUS),  NAMED(FPE),    NAMED(KILL), NAMED(USR1),   NAMED(SEGV), NAMED(USR2),
+        NAMED(PIPE), NAMED(ALRM),   NAMED(TERM), NAMED(STKFLT), NAMED(CHLD), NAMED(CONT),
+        NAMED(STOP), NAMED(TSTP),   NAMED(TTIN), NAMED(TTOU),   NAMED(URG),  NAMED(XCPU),
+        NAMED(XFSZ), NAMED(VTALRM), NAMED(PROF), NAMED(WINCH),  NAMED(POLL), NAMED(PWR),
+        NAMED(SYS)};
+    return number > 0 && number < NSIG ? names[number] : NULL;
 }
 
 void signals_raise(int number)

@@ -50,8 +50,7 @@ static pid_t fork_bound(int number, const sigset_t *mask)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, number);
-        if (getppid() != parent)
+        if (!signals_on_parent_death(parent, number))
             _exit(BY_SIGNAL + SIGKILL);
         pthread_sigmask(SIG_SETMASK, mask, NULL);
     }
@@ -107,10 +106,15 @@ int supervised_child_run(char *const *argv, char *const *environment)
     return SUPERVISED_CHILD_STOPPED;
 }
 
-void supervised_child_wake_at(uint64_t boot_ms)
+bool supervised_child_wake_at(uint64_t boot_ms)
 {
+    static bool was_set;
+    struct itimerspec last;
     timer_settime(wake_timer, TIMER_ABSTIME,
-                  &(struct itimerspec){.it_value = clock_deadline(boot_ms)}, NULL);
+                  &(struct itimerspec){.it_value = clock_deadline(boot_ms)}, &last);
+    const bool in_time = !was_set || last.it_value.tv_sec || last.it_value.tv_nsec;
+    was_set = true;
+    return in_time;
 }
 
 void supervised_child_stop(void)

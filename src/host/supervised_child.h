@@ -20,8 +20,9 @@ pid_t supervised_child_fork(int signal);
  * left. */
 int supervised_child_run(char *const *argv, char *const *environment);
 /* Has the kernel continue the supervised child at this time on clock_boot_ms(), should it then be
- * stopped, so that it can stop the command. Each call replaces the last. */
-void supervised_child_wake_at(uint64_t boot_ms);
+ * stopped, so that it can stop the command. Each call replaces the last, and returns false if
+ * the time of that has come already. */
+bool supervised_child_wake_at(uint64_t boot_ms);
 /* From another thread, which blocks every signal. Before supervised_child_run(), it ends the
  * process. */
 void supervised_child_stop(void);

@@ -4,20 +4,20 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/clock.h"
+#include "host/kernel/descriptor.h"
+#include "host/process.h"
+#include "host/signals.h"
 #include "store/blob.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -60,7 +60,7 @@ struct input_check {
 
 static int descriptor_named(const char *path)
 {
-    static const char *const prefixes[] = {"/dev/fd/", "/proc/self/fd/"};
+    static const char *const prefixes[] = {"/dev/fd/", OWN_DESCRIPTORS "/"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (text_begins(path, prefixes[i]))
             return (int)strtol(path + strlen(prefixes[i]), NULL, 10);
@@ -201,22 +201,6 @@ static int pass_on(struct input_check *check)
     return ranks_announce(check->ranks, &prints, &error) ? 0 : console_fail(&error);
 }
 
-/* A launcher may leave a rank's input open and empty for ever. A command that has yet to print its
- * list differs from that in having the pipe as its standard output. */
-static bool has_writer(int fd)
-{
-    struct stat own, other;
-    glob_t outputs;
-    if (fstat(fd, &own) != 0 || glob("/proc/[0-9]*/fd/1", GLOB_NOSORT, NULL, &outputs) != 0)
-        return false;
-    bool found = false;
-    for (size_t i = 0; !found && i < outputs.gl_pathc; i++)
-        found = stat(outputs.gl_pathv[i], &other) == 0 && other.st_dev == own.st_dev &&
-                other.st_ino == own.st_ino;
-    globfree(&outputs);
-    return found;
-}
-
 /* A hash that was broken off finds no fault, since the rank has failed already. */
 static bool agrees(struct checked_source *source, const struct fingerprint *expected)
 {
@@ -230,7 +214,9 @@ static bool may_go_on(const struct checked_source *source, const struct blob *ex
 {
     if (source->from < 0 || source->print.size > expected->size)
         return false;
-    return source->print.size || has_writer(source->from) ||
+    /* A launcher may leave a rank's input open and empty for ever. A command that has yet to print
+     * its list differs from that in having the pipe as its standard output. */
+    return source->print.size || process_any_prints_to(source->from) ||
            poll(&(struct pollfd){source->from, POLLIN, 0}, 1, 0) > 0;
 }
 
@@ -285,8 +271,8 @@ static _Noreturn void become_child(struct input_check *check, pid_t parent)
         sigaddset(&ends, SIGINT);
     }
     check->polls = alloc_zeroed(check->count + 1, sizeof *check->polls);
-    check->polls[check->count] = (struct pollfd){signalfd(-1, &ends, 0), POLLIN, 0};
-    if (prctl(PR_SET_PDEATHSIG, FAILURE_SIGNAL) != 0 || getppid() != parent)
+    check->polls[check->count] = (struct pollfd){signals_open_set(&ends), POLLIN, 0};
+    if (!signals_on_parent_death(parent, FAILURE_SIGNAL))
         raise(FAILURE_SIGNAL);
     close(STDOUT_FILENO);
     for (size_t i = 0; i < check->count; i++)

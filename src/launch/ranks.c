@@ -13,7 +13,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,6 @@
 #define NAME_PREFIX "rank"
 
 enum {
-    MAX_CPUS = 8192,
     DESCRIPTORS_PER_RANK = 5,
     /* MPI takes longer to start on more ranks. */
     PATIENCE_MS = 30000,
@@ -64,13 +62,13 @@ static struct digest digest_command(size_t count, char *const *argv)
 
 static void write_info(struct rank_info *info, size_t count, char *const *argv)
 {
-    cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = {0};
-    sched_getaffinity(0, sizeof mask, mask);
+    struct machine_mask mask;
+    machine_read_mask(&mask);
     char *machine = machine_name();
     const char *gpus = gpus_variable();
     *info = (struct rank_info){.command = digest_command(count, argv),
                                .machine = digest_of_text(machine),
-                               .cpus = digest_of(mask, sizeof mask),
+                               .cpus = digest_of(&mask, sizeof mask),
                                .gpus = digest_of_text(gpus ? getenv(gpus) : NULL)};
     peer_default_name(info->host);
     free(machine);

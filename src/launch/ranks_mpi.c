@@ -2,6 +2,7 @@
 #include "base/console.h"
 #include "base/sibling.h"
 #include "host/clock.h"
+#include "host/signals.h"
 #include "launch/ranks.h"
 
 #include <assert.h>
@@ -14,8 +15,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -50,7 +49,7 @@ static _Noreturn void become_bridge(pid_t parent, char *const *argv)
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+    if (signals_on_parent_death(parent, SIGKILL))
         execv(argv[0], argv);
     _exit(CANNOT_RUN);
 }
@@ -98,7 +97,7 @@ static bool await_mpi(const struct ranks *ranks, struct error *error)
     sigaddset(&stop, SIGTERM);
     sigprocmask(SIG_BLOCK, &stop, &before);
     struct pollfd events[] = {{ranks_socket(ranks, own ? 0 : 1, BRIDGE_LINK), POLLIN, 0},
-                              {signalfd(-1, &stop, SFD_CLOEXEC), POLLIN, 0}};
+                              {signals_open_set(&stop), POLLIN, 0}};
     const int patience_ms = (int)MIN(ranks->patience_ms, INT_MAX);
     poll(events, COUNT_OF(events), patience_ms / ADVICE_AFTER_DIVISOR);
     if (!events[0].revents) {

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void on_closed(struct link *link, const char *why)
 {
@@ -40,10 +41,31 @@ static void add_option(struct buffer *command, char *option)
     free(option);
 }
 
+static void add_variable(struct buffer *command, const char *name, char *value)
+{
+    buffer_format(command, "export %s=", name);
+    quote_word(command, value);
+    buffer_add_byte(command, '\n');
+    free(value);
+}
+
 static void write_command(const struct run_host *host, struct buffer *command)
 {
     const struct plan *plan = host->run_hosts->plan;
+    const char *tmpdir = getenv("PARALLEL_REMOTE_TMPDIR");
+    struct words groups = {0};
+    if (plan->options->host_groups) {
+        login_add_groups(host->login, &groups);
+        add_variable(command, "PARALLEL_HOSTGROUPS", plan_join_groups(&groups));
+    }
+    /* GNU parallel gives its tasks the second, and this run may be one of them. */
+    if (tmpdir && *tmpdir && strcmp(tmpdir, "/tmp") != 0)
+        add_variable(command, "TMPDIR", alloc_string(tmpdir));
     buffer_add_text(command, "exec \"$muster\" agent");
+    for (size_t i = 0; i < groups.count; i++)
+        add_option(command, alloc_format("--have=%c%s=%d", AMOUNT_LABEL_MARK, groups.items[i],
+                                         OPTIONS_SLOTS_MAX));
+    words_free(&groups);
     add_option(command, alloc_format("--name=%s", host->peer.name));
     add_option(command, alloc_format("--id=%" PRIu64, host->peer.id));
     add_option(command, alloc_format("--slots=%s", plan->host_slots));

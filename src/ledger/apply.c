@@ -8,6 +8,7 @@
 #include "ledger/usage_table.h"
 #include "wire/blobs.h"
 #include "wire/ending.h"
+#include "wire/message.h"
 #include "wire/proto.h"
 #include "wire/stage_id.h"
 
@@ -28,7 +29,7 @@ static void add_job(struct transaction *transaction, const Wire__Submit *submit,
     sql_run(transaction->sql,
             "INSERT INTO job (id, spec, started_unix_us, expected, name, owner, confined)"
             " VALUES (?1, ?2, ?3, ?4, nullif(?5, ''), ?6, ?7)"
-            " ON CONFLICT DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
+            " ON CONFLICT (id) DO UPDATE SET spec = ?2, expected = ?4, sealed = 0, cause = 0,"
             " ended = 0",
             SQL_WITH(SQL_INT(id), SQL_BLOB(spec->data, spec->size),
                      SQL_INT(submit->started_unix_us), SQL_INT(submit->expected),
@@ -45,9 +46,8 @@ static void add_job(struct transaction *transaction, const Wire__Submit *submit,
 
 static void submit(struct transaction *transaction, const Wire__Submit *submit)
 {
-    add_job(transaction, submit, submit->job, submit->spec);
-    for (size_t i = 0; i < submit->n_later_stages; i++)
-        add_job(transaction, submit, stage_id_of(submit->job, i + 1), submit->later_stages[i]);
+    for (size_t i = 0; i < submit_stage_count(submit); i++)
+        add_job(transaction, submit, stage_id_of(submit->job, i), submit_stage(submit, i));
     /* The sequence is that of numbers, which the ids of later stages are not. */
     if (submit->n_later_stages)
         sql_run(transaction->sql, "UPDATE sqlite_sequence SET seq = ? WHERE name = 'job'",

@@ -24,7 +24,7 @@ void history_add(struct history *history, const void *key, size_t size, bool fai
 {
     sql_run(&history->sql,
             "INSERT INTO past VALUES (?1, 1 - ?2, ?2)"
-            " ON CONFLICT DO UPDATE SET done = done + 1 - ?2, failed = failed + ?2",
+            " ON CONFLICT (key) DO UPDATE SET done = done + 1 - ?2, failed = failed + ?2",
             SQL_WITH(SQL_BLOB(key, size), SQL_INT(failed)));
 }
 

@@ -3,6 +3,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/lock.h"
+#include "host/kernel/descriptor.h"
+#include "host/kernel/file_system.h"
+#include "host/kernel/wakeup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,9 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -51,17 +52,7 @@ struct heartbeat {
 /* An unknown kind counts as shared, which costs a little speed and risks nothing. */
 bool ledger_lock_is_shared(int fd)
 {
-    static const uint32_t local_kinds[] = {
-        0xef53 /* ext2 to ext4 */, 0x58465342 /* XFS */,     0x9123683e /* Btrfs */,
-        0x2fc12fc1 /* ZFS */,      0xf2f52010 /* F2FS */,    0xca451a4e /* bcachefs */,
-        0x01021994 /* tmpfs */,    0x794c7630 /* overlay */, 0x858458f6 /* ramfs */};
-    struct statfs system;
-    if (fstatfs(fd, &system) != 0)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(local_kinds); i++)
-        if ((uint32_t)system.f_type == local_kinds[i])
-            return !lock_is_possible(fd);
-    return true;
+    return file_system_kind(fd) == FILE_SYSTEM_UNKNOWN || !lock_is_possible(fd);
 }
 
 /* The ledger's first byte is one that SQLite's own locks leave alone. All ledgers share one
@@ -123,8 +114,7 @@ bool ledger_lock_exists(int fd)
     struct ledger_lock *probe = locate(fd);
     struct heartbeat heard;
     const bool exists =
-        (fcntl(probe->lock, F_OFD_GETLK, &probe->byte) == 0 && probe->byte.l_type != F_UNLCK) ||
-        hears_other(probe, &heard);
+        descriptor_is_locked_by_other(probe->lock, probe->byte) || hears_other(probe, &heard);
     ledger_lock_release(probe);
     return exists;
 }
@@ -132,7 +122,7 @@ bool ledger_lock_exists(int fd)
 static bool take_lock(const struct ledger_lock *ledger_lock, const char *path, struct error *error)
 {
     for (int waited_ms = 0;
-         ledger_lock->lock >= 0 && fcntl(ledger_lock->lock, F_OFD_SETLK, &ledger_lock->byte) != 0;
+         ledger_lock->lock >= 0 && !descriptor_try_lock(ledger_lock->lock, ledger_lock->byte);
          waited_ms += RETRY_MS) {
         if (errno != EAGAIN && errno != EACCES)
             return fail_errno(error, "cannot lock %s", path);
@@ -180,7 +170,7 @@ static bool start_heartbeat(struct ledger_lock *ledger_lock, struct error *error
     if (file_write_all(ledger_lock->heartbeat, ledger_lock->identity,
                        strlen(ledger_lock->identity)))
         fdatasync(ledger_lock->heartbeat);
-    ledger_lock->stop = eventfd(0, EFD_CLOEXEC);
+    ledger_lock->stop = wakeup_open();
     if (ledger_lock->stop < 0)
         return fail_errno(error, "cannot start a thread");
     sigset_t all, old;
@@ -223,7 +213,7 @@ void ledger_lock_release(struct ledger_lock *ledger_lock)
     if (!ledger_lock)
         return;
     if (ledger_lock->beating) {
-        eventfd_write(ledger_lock->stop, 1);
+        wakeup_send(ledger_lock->stop);
         pthread_join(ledger_lock->thread, NULL);
     }
     const bool ours = ledger_lock->heartbeat >= 0 && ledger_lock_holds(ledger_lock);

@@ -14,7 +14,7 @@ bool query_job_before(struct ledger *ledger, uint64_t before, struct query_job *
     sqlite3_stmt *row = sql_query(
         sql,
         "SELECT id, started_unix_us, last_task, sealed, cause IN (?, ?),"
-        " iif(sealed, tasks, max(tasks, expected)), done, failed, running, spec"
+        " max(tasks, expected * (NOT sealed)), done, failed, running, spec"
         " FROM job WHERE id < ? ORDER BY id DESC",
         SQL_WITH(SQL_INT(WIRE__ENDED__CAUSE__HALTED_SOON), SQL_INT(WIRE__ENDED__CAUSE__HALTED_NOW),
                  SQL_INT(MIN(before, stage_id_of(0, 1)))));

@@ -97,7 +97,7 @@ bool resume_reopen(struct ledger *ledger, uint64_t job, bool drop_failures,
             SQL_WITH(SQL_INT(job), SQL_INT(LEDGER_WAITING), SQL_INT(drop_failures),
                      SQL_INT(LEDGER_FAILED)));
     sql_run(sql,
-            "UPDATE job SET failed = iif(?2, 0, failed), tasks = done + iif(?2, 0, failed),"
+            "UPDATE job SET failed = failed * (1 - ?2), tasks = done + failed * (1 - ?2),"
             " expected = max(expected, tasks), sealed = 0, running = 0 WHERE id = ?1",
             SQL_WITH(SQL_INT(job), SQL_INT(drop_failures)));
     sql_script(sql, "COMMIT");

@@ -1,6 +1,7 @@
 #include "ledger/snapshot.h"
 
 #include "base/file.h"
+#include "host/kernel/file_system.h"
 #include "ledger/ledger_lock.h"
 
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -72,12 +72,11 @@ static bool copy_part(const char *path, const char *copy, const char *suffix)
 {
     int to = open_part(copy, suffix, O_WRONLY | O_CREAT | O_TRUNC);
     int from = to < 0 ? -1 : open_part(path, suffix, O_RDONLY);
-    ssize_t sent = from >= 0 ? 1 : to >= 0 && errno == ENOENT && *suffix ? 0 : -1;
-    while (sent > 0)
-        sent = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, INT_MAX / 2));
+    const bool copied = from >= 0 ? file_system_copy(to, from, 0, INT64_MAX) || errno == ENODATA
+                                  : to >= 0 && errno == ENOENT && *suffix;
     file_close(&from);
     file_close(&to);
-    return sent == 0 || errno == ESTALE;
+    return copied || errno == ESTALE;
 }
 
 static bool copy_whole(const char *path, const char *copy, struct error *error)

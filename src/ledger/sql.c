@@ -235,6 +235,14 @@ bool sql_check(const struct sql *sql, struct error *error)
     return !sql->failed;
 }
 
+bool sql_conclude(struct sql *sql, struct error *error)
+{
+    if (error ? sql_check(sql, error) : !sql->failed)
+        return true;
+    sql_recover(sql);
+    return false;
+}
+
 static void finalize(void *query)
 {
     sqlite3_finalize(query);

@@ -73,4 +73,7 @@ bool sql_copy(struct sql *to, const struct sql *from, struct error *error);
 /* Ends any transaction, and forgets the failure. */
 void sql_recover(struct sql *sql);
 bool sql_check(const struct sql *sql, struct error *error);
+/* Both of those, for a reader whose failure should spoil one answer and not the next. It ends a
+ * transaction only after a failure. error may be NULL. */
+bool sql_conclude(struct sql *sql, struct error *error);
 void sql_close(struct sql *sql);

@@ -15,7 +15,7 @@ static const struct {
              {INT64_MAX, 0}};
 
 #define ADD_TO_ROW                                                                                 \
-    " ON CONFLICT DO UPDATE SET slot_us = slot_us + excluded.slot_us,"                             \
+    " ON CONFLICT (owner, span_s, unix_s) DO UPDATE SET slot_us = slot_us + excluded.slot_us,"     \
     " cpu_us = cpu_us + excluded.cpu_us, gpu_us = gpu_us + excluded.gpu_us"
 #define OLD_ROWS " FROM usage WHERE owner = ?1 AND span_s = ?2 AND unix_s < ?3"
 

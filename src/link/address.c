@@ -69,7 +69,10 @@ void address_format(const struct address *address, char text[LINK_MAX_ADDRESS_BY
 struct address address_of_socket(const struct sockaddr *socket_address)
 {
     struct address address = {.has_port = true};
-    uv_ip_name(socket_address, address.host, sizeof address.host);
+    if (socket_address->sa_family == AF_INET6)
+        uv_ip6_name((const struct sockaddr_in6 *)socket_address, address.host, sizeof address.host);
+    else if (socket_address->sa_family == AF_INET)
+        uv_ip4_name((const struct sockaddr_in *)socket_address, address.host, sizeof address.host);
     struct sockaddr_in front; /* both families keep the port in the same place */
     memcpy(&front, socket_address, sizeof front);
     address.port = ntohs(front.sin_port);
@@ -80,7 +83,8 @@ struct address link_local_address(const struct link *link)
 {
     struct sockaddr_storage name = {0};
     getsockname(link->stream.read_fd, (struct sockaddr *)&name, &(socklen_t){sizeof name});
-    return address_of_socket((const struct sockaddr *)&name);
+    return link->stream.tls ? address_of_socket((const struct sockaddr *)&name)
+                            : (struct address){0};
 }
 
 bool address_is_wildcard(const struct address *address)

@@ -19,7 +19,7 @@ struct address {
 bool address_parse(const char *text, struct address *address, struct error *error);
 void address_format(const struct address *address, char text[LINK_MAX_ADDRESS_BYTES + 1]);
 struct address address_of_socket(const struct sockaddr *socket_address);
-/* That of this end, of a link over TCP. */
+/* That of this end. Its host is empty unless the link is over TLS. */
 struct address link_local_address(const struct link *link);
 bool address_is_wildcard(const struct address *address);
 /* As uv_getaddrinfo(), which blocks if done is NULL. */

@@ -8,6 +8,24 @@
 #include <time.h>
 #include <unistd.h>
 
+enum { KEY_BYTES = 32, SIGNATURE_BYTES = 64, VERSION_3 = 2 };
+
+bool certificate_check_support(struct error *error)
+{
+    const uint8_t zeros[KEY_BYTES] = {0};
+    uint8_t signature[SIGNATURE_BYTES];
+    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, zeros, sizeof zeros);
+    EVP_MD_CTX *context = alloc_check(EVP_MD_CTX_new());
+    const bool signs =
+        key && EVP_DigestSignInit(context, NULL, NULL, NULL, key) == 1 &&
+        EVP_DigestSign(context, signature, &(size_t){sizeof signature}, zeros, sizeof zeros) == 1;
+    EVP_MD_CTX_free(context);
+    EVP_PKEY_free(key);
+    return signs ||
+           fail(error, "a pool needs Ed25519, which this host's OpenSSL does not offer, as may be "
+                       "so in FIPS mode; use muster-static, which has its own, or `muster run -S`");
+}
+
 void certificate_require(bool succeeded)
 {
     if (succeeded)
@@ -20,7 +38,7 @@ void certificate_require(bool succeeded)
 
 void certificate_random(void *bytes, size_t size)
 {
-    certificate_require(RAND_bytes_ex(NULL, bytes, size, 0) == 1);
+    certificate_require(RAND_bytes(bytes, (int)size) == 1);
 }
 
 uint64_t certificate_random_id(void)
@@ -30,6 +48,16 @@ uint64_t certificate_random_id(void)
      * it. */
     certificate_require(getentropy(&number, sizeof number) == 0);
     return number % INT64_MAX + 1;
+}
+
+EVP_PKEY *certificate_new_key(void)
+{
+    uint8_t secret[KEY_BYTES];
+    certificate_random(secret, sizeof secret);
+    EVP_PKEY *key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret, sizeof secret);
+    OPENSSL_cleanse(secret, sizeof secret);
+    certificate_require(key);
+    return key;
 }
 
 static bool add_field(X509 *certificate, int field, const char *text)
@@ -49,7 +77,7 @@ X509 *certificate_issue(const struct link_peer *subject, EVP_PKEY *subject_key, 
 {
     X509 *made = X509_new();
     certificate_require(
-        made && X509_set_version(made, X509_VERSION_3) &&
+        made && X509_set_version(made, VERSION_3) &&
         ASN1_INTEGER_set_uint64(X509_get_serialNumber(made), subject->id) &&
         add_field(made, NID_organizationalUnitName, link_role_name(subject->role)) &&
         add_field(made, NID_commonName, subject->name) &&

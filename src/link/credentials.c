@@ -15,7 +15,7 @@ enum { KEY_BYTES = 32, MAX_FILE_BYTES = 64 << 10, MAX_CHAIN_BYTES = 4096 };
 ProtobufCBinaryData credentials_encode(const X509 *certificate)
 {
     ProtobufCBinaryData der = {0};
-    const int size = i2d_X509(certificate, &der.data);
+    const int size = i2d_X509((X509 *)certificate, &der.data); /* OpenSSL 1.1 lacks the const */
     certificate_require(size > 0);
     der.len = (size_t)size;
     return der;
@@ -60,7 +60,7 @@ bool credentials_load(struct credentials *credentials, const char *directory, co
         file_read_all(path, MAX_FILE_BYTES, &bytes) || fail_errno(error, "cannot read %s", path);
     if (loaded && !unpack(credentials, &bytes)) {
         credentials_free(credentials);
-        loaded = fail(error, "%s is damaged", path);
+        loaded = certificate_check_support(error) && fail(error, "%s is damaged", path);
         errno = EINVAL;
     }
     buffer_free(&bytes);
@@ -68,26 +68,32 @@ bool credentials_load(struct credentials *credentials, const char *directory, co
     return loaded;
 }
 
+void credentials_make(struct credentials *credentials, const struct link_peer *subject,
+                      const struct credentials *issuer)
+{
+    EVP_PKEY *key = certificate_new_key();
+    X509 *certificate = certificate_issue(subject, key, issuer ? issuer->certificate : NULL,
+                                          issuer ? issuer->key : key);
+    *credentials = (struct credentials){
+        key, certificate, .authority = X509_dup(issuer ? issuer->certificate : certificate)};
+}
+
 bool credentials_load_or_make(struct credentials *credentials, const char *directory,
                               const char *name, enum link_role role, struct error *error)
 {
     if (credentials_load(credentials, directory, name, error))
         return true;
-    if (errno != ENOENT)
+    if (errno != ENOENT || !certificate_check_support(error))
         return false;
     const struct link_peer self = {.id = certificate_random_id(), .role = role, .name = "muster"};
-    credentials->key = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
-    certificate_require(credentials->key);
-    credentials->certificate = certificate_issue(&self, credentials->key, NULL, credentials->key);
-    credentials->authority = X509_dup(credentials->certificate);
+    credentials_make(credentials, &self, NULL);
     if (credentials_store(credentials, directory, name, error))
         return true;
     credentials_free(credentials);
     return false;
 }
 
-bool credentials_store(const struct credentials *credentials, const char *directory,
-                       const char *name, struct error *error)
+void credentials_pack(const struct credentials *credentials, struct buffer *bytes)
 {
     uint8_t key[KEY_BYTES];
     Wire__Credentials stored = WIRE__CREDENTIALS__INIT;
@@ -100,12 +106,18 @@ bool credentials_store(const struct credentials *credentials, const char *direct
     stored.n_addresses = credentials->addresses.count;
     stored.via = credentials->via;
     stored.generation = credentials->generation;
-    struct buffer bytes = {0};
-    proto_pack(&stored, &bytes);
-    const bool written = socket_dir_write(directory, name, &bytes, error);
-    buffer_free(&bytes);
+    proto_pack(&stored, bytes);
     OPENSSL_free(stored.certificate.data);
     OPENSSL_free(stored.authority.data);
+}
+
+bool credentials_store(const struct credentials *credentials, const char *directory,
+                       const char *name, struct error *error)
+{
+    struct buffer bytes = {0};
+    credentials_pack(credentials, &bytes);
+    const bool written = socket_dir_write(directory, name, &bytes, error);
+    buffer_free(&bytes);
     return written;
 }
 

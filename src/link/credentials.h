@@ -3,6 +3,7 @@
  * use it. The file is replaced whole, so a crash leaves the old one or the new one. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/words.h"
 #include "link/certificate.h"
 #include "wire/link.pb-c.h"
@@ -28,6 +29,11 @@ bool credentials_load(struct credentials *credentials, const char *directory, co
                       struct error *error);
 bool credentials_load_or_make(struct credentials *credentials, const char *directory,
                               const char *name, enum link_role role, struct error *error);
+/* With a new key. If issuer is NULL, they are their own authority. */
+void credentials_make(struct credentials *credentials, const struct link_peer *subject,
+                      const struct credentials *issuer);
+/* Appends what their file holds. */
+void credentials_pack(const struct credentials *credentials, struct buffer *bytes);
 bool credentials_store(const struct credentials *credentials, const char *directory,
                        const char *name, struct error *error);
 /* Takes the addresses that a pool's coordinators have announced in place of the others, unless they

@@ -385,6 +385,17 @@ struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan)
     return dial;
 }
 
+bool dial_is_connecting(const struct dial *dial)
+{
+    struct sockaddr_storage name;
+    for (size_t i = 0; i < dial->route_count; i++)
+        if (dial->routes[i].link &&
+            getpeername(dial->routes[i].link->stream.read_fd, (struct sockaddr *)&name,
+                        &(socklen_t){sizeof name}) != 0)
+            return true;
+    return false;
+}
+
 static void on_timer_closed(uv_handle_t *timer)
 {
     const struct dial_route *route = timer->data;

@@ -44,5 +44,7 @@ struct dial_plan {
 };
 
 NEVER_NULL struct dial *dial_open(uv_loop_t *loop, const struct dial_plan *plan);
+/* Whether it has asked a machine for a connection, and that has neither taken nor refused it. */
+bool dial_is_connecting(const struct dial *dial);
 /* No hook follows. A link that has been admitted is finished, any other closed. Takes NULL. */
 void dial_close(struct dial *dial);

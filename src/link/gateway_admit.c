@@ -254,7 +254,7 @@ static void enrol(struct gateway *gateway, struct link *link, X509 *certificate,
                   const Wire__LinkRequest *link_request)
 {
     EVP_PKEY *key = X509_get0_pubkey(certificate);
-    if (!key || !EVP_PKEY_is_a(key, "ED25519")) {
+    if (!key || EVP_PKEY_id(key) != EVP_PKEY_ED25519) {
         refuse(link, "a node's key must be Ed25519", false);
         return;
     }
@@ -288,6 +288,7 @@ void gateway_answer(struct gateway *gateway, struct link *link, const void *byte
     Wire__LinkRequest *link_request = proto_unpack(&wire__link_request__descriptor, bytes, size);
     const SSL *tls = link->stream.tls;
     X509 *certificate = tls ? SSL_get0_peer_certificate(tls) : NULL;
+    link->peer.for_files = link_request && link_request->for_files;
     if (!link_request)
         refuse(link, "the first message is malformed", false);
     else if (tls && !certificate)

@@ -1,5 +1,6 @@
 /* Runs a link on the loop: its handles, heartbeats, time-outs and closing. link_pump.c moves its
  * bytes. */
+#include "base/old_libuv.h"
 #include "link/frame.h"
 #include "link/link_private.h"
 #include "wire/proto.h"
@@ -59,7 +60,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 static void on_turn(uv_idle_t *turn)
 {
     struct link *link = turn->data;
-    uv_idle_stop(turn);
+    old_libuv_idle_stop(turn);
     run(link, link->has_unread, !link->awaits_room);
 }
 

@@ -33,6 +33,7 @@ struct link_peer {
     char owner[LINK_MAX_NAME_BYTES + 1]; /* of the jobs that it submits; a gateway fills it in */
     uint64_t enrolled_unix_s;            /* by its certificate and the coordinator's clock; or 0 */
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* HOST:PORT, or "local" */
+    bool for_files; /* it has dialled a worker to fetch files, and the link carries nothing else */
 };
 
 struct link;

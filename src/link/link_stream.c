@@ -1,5 +1,6 @@
 #include "link/link_stream.h"
 
+#include "host/kernel/tcp.h"
 #include "link/certificate.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ struct link_stream link_stream_of_socket(int fd, SSL_CTX *context)
     if (!context)
         return stream;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){MAX_UNSENT_BYTES}, sizeof(int));
+    tcp_limit_unsent(fd, MAX_UNSENT_BYTES);
     stream.tls = SSL_new(context);
     certificate_require(stream.tls && SSL_set_fd(stream.tls, fd));
     if (SSL_is_server(stream.tls))
@@ -112,7 +113,7 @@ enum link_stream_status link_stream_write(struct link_stream *stream, const void
 void link_stream_cork(const struct link_stream *stream, bool corked)
 {
     if (stream->tls)
-        setsockopt(stream->write_fd, IPPROTO_TCP, TCP_CORK, &(int){corked}, sizeof(int));
+        tcp_cork(stream->write_fd, corked);
 }
 
 bool link_stream_drained(const struct link_stream *stream, size_t capacity, size_t size)

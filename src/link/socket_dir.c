@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "host/kernel/descriptor.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,11 +71,12 @@ void socket_dir_remove_socket(const char *directory)
 /* A socket's path has room for 108 bytes, so it goes by way of a descriptor of the directory. */
 static int open_socket(const char *directory, bool listens)
 {
-    const int directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const int directory_fd = descriptor_of_place(AT_FDCWD, directory, O_DIRECTORY);
     if (directory_fd < 0)
         return -1;
     struct sockaddr_un path = {.sun_family = AF_UNIX};
-    snprintf(path.sun_path, sizeof path.sun_path, "/proc/self/fd/%d/" SOCKET_NAME, directory_fd);
+    snprintf(path.sun_path, sizeof path.sun_path, "%s/" SOCKET_NAME,
+             descriptor_path(directory_fd).text);
     const struct sockaddr *address = (const struct sockaddr *)&path;
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     const bool opened =

@@ -47,10 +47,9 @@ char *token_format(const struct token *token)
 }
 
 /* The size of what the checksum covers, or 0 if anything is wrong. */
-static size_t decode(const char *text, uint8_t bytes[TOKEN_MAX_BYTES])
+static size_t decode(const char *text, size_t length, uint8_t bytes[TOKEN_MAX_BYTES])
 {
-    const size_t length = strspn(text, ALPHABET);
-    if (length >= TOKEN_MAX_BYTES || length % 4 || text[length + strspn(text + length, BLANKS)])
+    if (length >= TOKEN_MAX_BYTES || length % 4)
         return 0;
     char encoded[TOKEN_MAX_BYTES];
     memcpy(encoded, text, length);
@@ -64,15 +63,18 @@ static size_t decode(const char *text, uint8_t bytes[TOKEN_MAX_BYTES])
     return memcmp(&checksum, bytes + size, CHECKSUM_BYTES) == 0 ? size : 0;
 }
 
+static bool is_whole_address(const char *text)
+{
+    struct address address;
+    return address_parse(text, &address, &(struct error){0}) && address.host[0] && address.port;
+}
+
 static bool take_addresses(const char *text, const char *end, struct words *addresses)
 {
     if (end[-1])
         return false;
     for (; text < end && *text; text += strlen(text) + 1) {
-        struct address address;
-        struct error ignored;
-        if (addresses->count == ADDRESS_MAX_LISTED || !address_parse(text, &address, &ignored) ||
-            !address.host[0] || !address.port)
+        if (addresses->count == ADDRESS_MAX_LISTED || !is_whole_address(text))
             return false;
         words_add(addresses, text);
     }
@@ -87,7 +89,10 @@ bool token_parse(const char *text, struct token *token, struct error *error)
         return fail(error, "that is not a token of muster " MUSTER_VERSION
                            ": one from `muster invite` begins with " PREFIX);
     uint8_t bytes[TOKEN_MAX_BYTES];
-    const size_t size = decode(text + PREFIX_BYTES, bytes);
+    text += PREFIX_BYTES;
+    const char *suffix = text + strspn(text, ALPHABET);
+    const char *end = *suffix == '@' ? suffix + strcspn(suffix, BLANKS) : suffix;
+    const size_t size = end[strspn(end, BLANKS)] ? 0 : decode(text, (size_t)(suffix - text), bytes);
     const char *payload = (const char *)bytes;
     if (!size || !take_addresses(payload + HEAD_BYTES, payload + size, &token->addresses)) {
         words_free(&token->addresses);
@@ -95,5 +100,12 @@ bool token_parse(const char *text, struct token *token, struct error *error)
     }
     memcpy(&token->pin, bytes, sizeof token->pin);
     memcpy(token->secret, bytes + sizeof token->pin, sizeof token->secret);
-    return true;
+    if (suffix == end)
+        return true;
+    words_free(&token->addresses);
+    words_adopt(&token->addresses, alloc_bytes(suffix + 1, (size_t)(end - suffix - 1)));
+    if (is_whole_address(token->addresses.items[0]))
+        return true;
+    words_free(&token->addresses);
+    return fail(error, "after the token and its @, give a coordinator's HOST:PORT");
 }

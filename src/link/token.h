@@ -3,7 +3,7 @@
  *
  * A token is "muster1-" and then, in URL-safe base64, the pin of the authority's certificate,
  * the secret, the addresses each ended by a NUL, padding, and a checksum that catches a bad
- * paste. */
+ * paste. A user may add "@HOST:PORT", which takes the place of those addresses. */
 #pragma once
 
 #include "base/error.h"

@@ -215,6 +215,21 @@ struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, con
     return start(loop, uplink);
 }
 
+struct uplink *uplink_open_for_files(uv_loop_t *loop, const char *directory, const char *address,
+                                     const struct uplink_hooks *hooks, void *user,
+                                     struct error *error)
+{
+    struct uplink *uplink = uplink_open_neighbour(loop, directory, address, hooks, user, error);
+    if (uplink)
+        uplink->link_request.for_files = true;
+    return uplink;
+}
+
+bool uplink_is_connecting(const struct uplink *uplink)
+{
+    return uplink->dial && dial_is_connecting(uplink->dial);
+}
+
 void uplink_close(struct uplink *uplink)
 {
     if (!uplink)

@@ -60,5 +60,11 @@ struct uplink *uplink_open(uv_loop_t *loop, enum uplink_route route, const char 
 struct uplink *uplink_open_neighbour(uv_loop_t *loop, const char *directory, const char *address,
                                      const struct uplink_hooks *hooks, void *user,
                                      struct error *error);
+/* The same, for a link that only fetches files. */
+struct uplink *uplink_open_for_files(uv_loop_t *loop, const char *directory, const char *address,
+                                     const struct uplink_hooks *hooks, void *user,
+                                     struct error *error);
+/* As dial_is_connecting(). */
+bool uplink_is_connecting(const struct uplink *uplink);
 /* No hook follows. The loop runs on until what is queued is delivered, as by link_finish(). */
 void uplink_close(struct uplink *uplink);

@@ -87,7 +87,10 @@ static void on_failed(void *user, const char *why, bool hopeless)
 {
     struct enrolment *enrolment = user;
     enrolment->unreached = !hopeless;
-    error_format(enrolment->error, "%s", why);
+    error_format(enrolment->error, "%s%s", why,
+                 hopeless || enrolment->via
+                     ? ""
+                     : "; if it has another address by now, add @HOST:PORT to the token");
     dial_close(enrolment->dial);
 }
 
@@ -202,7 +205,8 @@ static bool enrol(const char *directory, const char *token, const char *name,
                                   .grant = grant,
                                   .link_request = WIRE__LINK_REQUEST__INIT,
                                   .error = error};
-    if ((name && !peer_check_name(name, error)) || !token_parse(token, &enrolment.token, error))
+    if ((name && !peer_check_name(name, error)) || !certificate_check_support(error) ||
+        !token_parse(token, &enrolment.token, error))
         return false;
     if (vias->count)
         replace(&enrolment.token.addresses, vias);

@@ -14,6 +14,13 @@ struct thread {
     pthread_cond_t wake;
     uv_async_t news; /* its data is the context */
     bool started;
+    void *(*body)(void *context);
+    /* Apart from the lock above, which a thread that is stuck may hold. */
+    struct {
+        pthread_mutex_t lock;
+        pthread_cond_t wake;
+        bool reached;
+    } end;
 };
 
 /* on_news runs on the loop after thread_tell_loop(), at least once for any number of calls. */

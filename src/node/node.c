@@ -320,6 +320,8 @@ bool node_start(struct node *node, struct error *error)
         (!node->ledger_writer || ledger_writer_start(node->ledger_writer, parts->loop, error));
     if (started && recovery)
         node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
+    if (started && is_recorded)
+        node_step(node, &(struct event){.kind = EVENT_REPLICATED});
     if (recovery) {
         node->admissions = recovery->admissions;
         recovery->admissions = NULL;

@@ -102,5 +102,6 @@ uint64_t replica_leader(const struct replica *replica);
 bool replica_may_sweep(const struct replica *replica);
 /* False past the last. The texts last until the next call of another function. */
 bool replica_member_at(const struct replica *replica, size_t index, struct replica_member *member);
-/* Whether a majority of the others is in touch. */
-bool replica_can_spare(const struct replica_member *members, size_t count, uint64_t id);
+/* Whether a majority of the others is in touch; or that one is not, and another is. Those that are
+ * revoked already must be given as out of touch. */
+bool replica_may_revoke(const struct replica_member *members, size_t count, uint64_t id);

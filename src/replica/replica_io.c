@@ -143,6 +143,10 @@ static int on_send(struct raft_io *io, struct raft_io_send *request,
     struct arena arena = {0};
     Wire__RaftMessage raft = raft_codec_encode(message, &arena);
     const Wire__RaftMessage *asked = replica->answering;
+    /* libraft refuses a pre-vote in the candidate's own term, so one that is terms behind and has
+     * the best log would never catch up, and nobody would be elected. */
+    if (raft.type == RPC_REQUEST_VOTE_RESULT && !raft.vote_granted)
+        raft.term = MAX(raft.term, replica->self.term);
     if (raft.type != RPC_APPEND_ENTRIES_RESULT) {
         raft.sent_ms = replica_now_ms(replica);
     } else if (asked && asked->term == raft.term) {
@@ -275,8 +279,9 @@ static int on_snapshot(struct raft_fsm *fsm, struct raft_buffer *data[], unsigne
     const uint64_t index = raft_last_applied(&replica->raft);
     const bool is_due = index - replica->snapshot_index >= replica->options.snapshot_commits ||
                         replica->snapshot_bytes >= replica->options.snapshot_bytes;
-    /* libraft 0.15 would put members into it that are not committed. */
-    if (!is_due || replica->last_change > index ||
+    /* libraft 0.15 would put members into it that are not committed, and 0.22 those from before a
+     * change that it has only just applied. */
+    if (!is_due || replica->last_change > index || replica->raft.configuration_uncommitted_index ||
         (replica->snapshot_bytes < MAX_KEPT_BYTES &&
          replica_members_lag(replica, replica->snapshot_index)))
         return RAFT_BUSY;

@@ -48,7 +48,8 @@ bool replica_member_at(const struct replica *replica, size_t index, struct repli
     return true;
 }
 
-bool replica_can_spare(const struct replica_member *members, size_t count, uint64_t id)
+/* Whether a majority of the others is in touch. */
+static bool can_spare(const struct replica_member *members, size_t count, uint64_t id)
 {
     size_t voters = 0, present = 0;
     for (size_t i = 0; i < count; i++) {
@@ -56,6 +57,17 @@ bool replica_can_spare(const struct replica_member *members, size_t count, uint6
         present += members[i].id != id && members[i].votes && members[i].in_touch;
     }
     return present > voters / 2;
+}
+
+/* Removing an absent one never costs the majority, and may be what lets a revoked one go. */
+bool replica_may_revoke(const struct replica_member *members, size_t count, uint64_t id)
+{
+    bool is_absent = true, has_other = false;
+    for (size_t i = 0; i < count; i++) {
+        is_absent &= members[i].id != id || !members[i].in_touch;
+        has_other |= members[i].id != id && members[i].votes && members[i].in_touch;
+    }
+    return (is_absent && has_other) || can_spare(members, count, id);
 }
 
 uint64_t replica_lease_ms(const struct replica *replica)
@@ -185,7 +197,7 @@ static int change_one(struct replica *replica)
         const uint64_t id = members[i].id;
         const struct replica_peer *peer = map_get(&replica->peers, id);
         if (!is_enrolled(replica, id)) {
-            if (id != replica->self.id && replica_can_spare(members, count, id))
+            if (id != replica->self.id && can_spare(members, count, id))
                 return raft_remove(raft, change, id, NULL);
         } else if (raft->configuration.servers[i].role == RAFT_SPARE) {
             return raft_assign(raft, change, id, RAFT_STANDBY, NULL);

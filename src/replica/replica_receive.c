@@ -84,11 +84,28 @@ static void list_blobs(const struct replica *replica, const Wire__RaftMessage *a
     }
 }
 
+/* libraft 0.22 gives a change of members the index of the first entry that came with it, and then
+ * never sees it committed. So each change begins a message. */
+static void deliver_entries(struct replica *replica, uint64_t from, Wire__RaftMessage rest)
+{
+    while (rest.n_entries) {
+        Wire__RaftMessage part = rest;
+        part.n_entries = 1;
+        while (part.n_entries < rest.n_entries && rest.entries[part.n_entries]->type != RAFT_CHANGE)
+            part.n_entries++;
+        deliver(replica, from, part);
+        rest.log_index += part.n_entries;
+        rest.log_term = rest.entries[part.n_entries - 1]->term;
+        rest.entries += part.n_entries;
+        rest.n_entries -= part.n_entries;
+    }
+}
+
 static void release_held(struct replica *replica, size_t count)
 {
     for (Wire__ReplicaMessage *oldest; count-- && (oldest = deque_pop_front(&replica->held));) {
         replica->held_bytes -= wire__replica_message__get_packed_size(oldest);
-        deliver(replica, oldest->from, *oldest->raft);
+        deliver_entries(replica, oldest->from, *oldest->raft);
         proto_free(oldest);
     }
 }
@@ -180,6 +197,18 @@ static void receive_entries(struct replica *replica, const Wire__ReplicaMessage 
         hold(replica, message);
 }
 
+static void receive_result(struct replica *replica, uint64_t from, Wire__RaftMessage result)
+{
+    struct replica_peer *peer = replica_members_peer(replica, from);
+    if (result.sent_ms >= replica->started_ms && result.sent_ms <= replica_now_ms(replica))
+        peer->confirmed_ms = MAX(peer->confirmed_ms, result.sent_ms);
+    if (!result.rejected)
+        peer->stored = MAX(peer->stored, result.log_index);
+    /* libraft 0.22 aborts at an old rejection that takes it back behind what the peer has. */
+    if (!result.rejected || MIN(result.rejected - 1, result.log_index) >= peer->stored)
+        deliver(replica, from, result);
+}
+
 static void receive_raft(struct replica *replica, const Wire__ReplicaMessage *message)
 {
     const Wire__RaftMessage *raft = message->raft;
@@ -204,12 +233,10 @@ static void receive_raft(struct replica *replica, const Wire__ReplicaMessage *me
         return;
     }
     if (raft->type == RPC_APPEND_ENTRIES_RESULT && raft->term == replica->self.term &&
-        replica->first_commit && raft->sent_ms >= replica->started_ms && raft->sent_ms <= now_ms) {
-        struct replica_peer *peer = replica_members_peer(replica, message->from);
-        peer->confirmed_ms = MAX(peer->confirmed_ms, raft->sent_ms);
-        peer->stored = MAX(peer->stored, raft->rejected ? 0 : raft->log_index);
-    }
-    deliver(replica, message->from, *raft);
+        replica->first_commit)
+        receive_result(replica, message->from, *raft);
+    else
+        deliver(replica, message->from, *raft);
 }
 
 /* A standby turns a candidate down until it has itself given up on the leader. If its own log is

@@ -1,6 +1,7 @@
 #include "ssh/call.h"
 
 #include "base/text.h"
+#include "host/kernel/descriptor.h"
 #include "ssh/prompt.h"
 
 #include <fcntl.h>
@@ -105,9 +106,13 @@ static void follow_script(struct ssh_call *call)
         call->hooks.answered(call->user);
     } else if (call->state == CALL_INSTALLING && has_heard(call, BOOTSTRAP_READY)) {
         begin_command(call);
-    } else if (!call->sent_program && has_heard(call, BOOTSTRAP_SEND)) {
-        call->sent_program = true;
-        send_bytes(call, &call->writes[1], &call->bootstrap->program);
+    }
+    for (size_t i = 0;
+         call->state == CALL_INSTALLING && !call->sent_program && i < call->bootstrap->count; i++) {
+        const struct bootstrap_build *build = &call->bootstrap->builds[i];
+        call->sent_program = has_heard(call, build->request);
+        if (call->sent_program)
+            send_bytes(call, &call->writes[1], &build->program);
     }
 }
 
@@ -151,7 +156,7 @@ static void read_rest(struct ssh_call *call, int stream)
     if (uv_is_closing((uv_handle_t *)&call->streams[stream]))
         return;
     struct buffer *bytes = buffer_of(&call->streams[stream]);
-    const size_t room = (size_t)fcntl(call->child.pipes[stream], F_GETPIPE_SZ);
+    const size_t room = descriptor_pipe_capacity(call->child.pipes[stream]);
     const ssize_t size = read(call->child.pipes[stream], buffer_reserve(bytes, room), room);
     buffer_resize(bytes, bytes->size + (size > 0 ? (size_t)size : 0));
 }

@@ -90,7 +90,7 @@ static bool parse(struct login *login, const char *text, const char *ssh, struct
     while (name > text && !strchr(BLANKS, name[-1]))
         name--;
     login->name = alloc_string(name);
-    login->groups = alloc_format("+%.*s+%s+", groups_size, groups, name);
+    login->groups = alloc_format("+%.*s%s%s+", groups_size, groups, groups_size ? "+" : "", name);
     if (strcmp(text, ":") == 0)
         return true;
     const char *usual = getenv("PARALLEL_SSH");
@@ -112,6 +112,16 @@ bool login_equal(const struct login *one, const struct login *other)
 {
     return strcmp(one->name, other->name) == 0 &&
            (!one->program || !other->program || strcmp(one->program, other->program) == 0);
+}
+
+void login_add_groups(const struct login *login, struct words *names)
+{
+    for (const char *at = login->groups + 1; *at; at += strcspn(at, "+") + 1) {
+        char *name = alloc_bytes(at, strcspn(at, "+"));
+        if (*name && !words_contain(names, name))
+            words_add(names, name);
+        free(name);
+    }
 }
 
 static bool has_password(const char *text)

@@ -46,4 +46,6 @@ bool logins_add(struct logins *logins, const char *text, const char *ssh, struct
 /* Fails if the options name no host. The list needs logins_free() even then. */
 bool logins_read(struct logins *logins, const struct login_options *options, struct error *error);
 bool login_equal(const struct login *one, const struct login *other);
+/* Adds the names of its groups, unless they are there already. */
+void login_add_groups(const struct login *login, struct words *names);
 void logins_free(struct logins *logins);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,15 +23,15 @@ void prompt_add_variables(struct words *variables)
     close(terminal);
     if (getenv("SSH_ASKPASS_REQUIRE"))
         return;
-    words_adopt(variables, alloc_format("SSH_ASKPASS=/proc/%d/exe", getpid()));
+    words_adopt(variables, alloc_format("SSH_ASKPASS=" PROC_DIRECTORY "/exe", getpid()));
     words_add(variables, "SSH_ASKPASS_REQUIRE=force");
     /* It is private to this user and this run, and needs no removing. */
-    words_adopt(variables, alloc_format(PROMPT_VARIABLE "=/proc/%d/fd", getpid()));
+    words_adopt(variables, alloc_format(PROMPT_VARIABLE "=" PROC_DIRECTORY "/fd", getpid()));
 }
 
 bool prompt_is_open(void)
 {
-    const int lock = open("/proc/self/fd", O_RDONLY | O_CLOEXEC);
+    const int lock = open(OWN_DESCRIPTORS, O_RDONLY | O_CLOEXEC);
     if (lock < 0)
         return false;
     const bool held = flock(lock, LOCK_SH | LOCK_NB) != 0;

@@ -1,12 +1,12 @@
 #include "ssh/ssh_child.h"
 
 #include "host/process.h"
+#include "host/signals.h"
 #include "ssh/prompt.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -50,7 +50,7 @@ static _Noreturn void become_ssh(pid_t parent, const int ends[STREAMS], char *co
     sigprocmask(SIG_SETMASK, &none, NULL);
     for (int fd = 0; fd < STREAMS; fd++)
         dup2(ends[fd], fd);
-    if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
+    if (signals_on_parent_death(parent, SIGTERM))
         execv("/usr/bin/env", argv);
     _exit(CANNOT_RUN);
 }

@@ -1,6 +1,7 @@
 #include "ssh/ssh_fanout.h"
 
 #include "base/deque.h"
+#include "base/hash.h"
 #include "host/clock.h"
 
 #include <stdlib.h>
@@ -112,7 +113,7 @@ static void on_ended(void *user, const struct call_end *end)
         connection->refusals++;
         connection->state = CONNECTION_WAITING;
         connection->due_ms =
-            uv_now(fanout->timer.loop) + delay_ms / 2 + arc4random_uniform(delay_ms);
+            uv_now(fanout->timer.loop) + delay_ms / 2 + hash_mix(uv_hrtime()) % delay_ms;
         return;
     }
     connection->state = CONNECTION_OVER;

@@ -1,9 +1,11 @@
 #include "store/blob.h"
 
+#include "base/console.h"
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,11 +60,16 @@ bool blob_equal(const struct blob *one, const struct blob *other)
     return one->size == other->size && same_hash(one, other);
 }
 
-/* Hashing fails only for lack of memory. */
+/* Hashing fails only for lack of memory, or where OpenSSL is told to use a module that it lacks. */
 static void must(int result)
 {
-    if (result != 1)
+    if (result == 1)
+        return;
+    if (!ERR_peek_error() ||
+        ERR_GET_REASON(ERR_peek_error()) == ERR_GET_REASON(ERR_R_MALLOC_FAILURE))
         alloc_failed();
+    console_say("this host's OpenSSL does not offer SHA-256; use muster-static, which has its own");
+    _exit(CONSOLE_FAILED);
 }
 
 EVP_MD_CTX *blob_digest_start(void)
@@ -70,6 +77,13 @@ EVP_MD_CTX *blob_digest_start(void)
     EVP_MD_CTX *digest = alloc_check(EVP_MD_CTX_new());
     must(EVP_DigestInit_ex(digest, EVP_sha256(), NULL));
     return digest;
+}
+
+EVP_MD_CTX *blob_digest_copy(const EVP_MD_CTX *digest)
+{
+    EVP_MD_CTX *copy = alloc_check(EVP_MD_CTX_new());
+    must(EVP_MD_CTX_copy_ex(copy, digest));
+    return copy;
 }
 
 void blob_digest_add(EVP_MD_CTX *digest, const void *bytes, size_t size)

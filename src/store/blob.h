@@ -18,6 +18,7 @@ bool blob_parse_name(struct blob *blob, const char *name);
 bool blob_equal(const struct blob *one, const struct blob *other);
 
 NEVER_NULL EVP_MD_CTX *blob_digest_start(void);
+NEVER_NULL EVP_MD_CTX *blob_digest_copy(const EVP_MD_CTX *digest);
 void blob_digest_add(EVP_MD_CTX *digest, const void *bytes, size_t size);
 /* Adds the rest of a file, and writes it to copy_fd too unless that is -1. It stops once *size,
  * which counts the bytes, passes max_bytes. False with errno set. */

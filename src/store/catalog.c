@@ -1,10 +1,12 @@
 #include "store/catalog_entry.h"
 
 #include "base/buffer.h"
+#include "host/kernel/descriptor.h"
 
 #include <assert.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -144,7 +146,7 @@ static void evict_and_unlock(struct store *store, struct catalog_entry *entry)
         if (!entry->holds[area])
             continue;
         char *path = catalog_path(store, area, &entry->key.blob);
-        fds[count++] = open(path, O_PATH | O_CLOEXEC);
+        fds[count++] = descriptor_of_place(AT_FDCWD, path, 0);
         unlink(path);
         free(path);
         catalog_entry_account(store, entry, area, false, 0);
@@ -247,6 +249,17 @@ bool store_knows(struct store *store, uint64_t key)
     const bool known = map_get(&store->entries, key);
     catalog_entry_unlock(store);
     return known;
+}
+
+void catalog_complete_hash(struct store *store, struct blob *blob)
+{
+    pthread_mutex_lock(&store->lock);
+    const struct blob_key *key = map_get(&store->entries, store_key(blob->hash));
+    while (key && memcmp(key->blob.hash, blob->hash, STORE_HASH_BYTES / 2) != 0)
+        key = key->next;
+    if (key)
+        memcpy(blob->hash, key->blob.hash, STORE_HASH_BYTES);
+    catalog_entry_unlock(store);
 }
 
 void store_list_keys(struct store *store, struct buffer *keys)

@@ -51,6 +51,9 @@ NEVER_NULL char *catalog_path(const struct store *store, enum area area, const s
 /* Whether the blob is present, as far as is known without reading it, or even without comparing
  * its stamp. It is quick. */
 bool catalog_is_trusted(struct store *store, const struct blob *blob, bool compares_stamp);
+/* Completes a hash of which only the first half is right, if a blob with a file or a pin has that.
+ */
+void catalog_complete_hash(struct store *store, struct blob *blob);
 bool catalog_is_pinned(struct store *store, const struct blob *blob);
 
 /* An open blob. Its bytes were right only if catalog_end_reading() says so afterwards. */

@@ -1,16 +1,15 @@
 #include "store/export.h"
 
 #include "base/file.h"
+#include "host/kernel/file_system.h"
 #include "store/catalog.h"
 #include "store/task_copy.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/fs.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,7 +71,7 @@ static bool copy_shared(const struct export *export, int to_fd)
     struct blob got;
     bool copied = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
                   (uint64_t)status.st_size == blob->size;
-    if (copied && export_is_large(blob->size) && ioctl(to_fd, FICLONE, fd) == 0)
+    if (copied && export_is_large(blob->size) && file_system_clone(to_fd, fd))
         copied = blob_of_path(export->target->task_path, &got) && blob_equal(&got, blob);
     else if (copied)
         copied = copy_checked(fd, blob, to_fd);
@@ -90,7 +89,7 @@ static bool copy_blob(const struct export *export, enum method method, int to_fd
         return false;
     bool copied;
     if (method == METHOD_REFLINK)
-        copied = !reading.is_reference && ioctl(to_fd, FICLONE, reading.fd) == 0;
+        copied = !reading.is_reference && file_system_clone(to_fd, reading.fd);
     else
         copied = (reading.is_reference ? copy_checked : copy_trusted)(reading.fd, blob, to_fd);
     if (catalog_end_reading(export->store, blob, &reading))

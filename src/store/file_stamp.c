@@ -1,9 +1,8 @@
 #include "store/file_stamp.h"
+#include "host/kernel/file_system.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <time.h>
 #include <uv.h>
 
@@ -55,10 +54,9 @@ bool file_stamp_holds(const struct file_stamp *stamp, const char *path)
 /* In memory, a write through a mapping changes no date if the page was read first. */
 bool file_stamp_is_exact(int fd)
 {
-    struct statfs system;
+
     struct stat status;
-    return fstatfs(fd, &system) == 0 && system.f_type != TMPFS_MAGIC &&
-           (unsigned)system.f_type != RAMFS_MAGIC && fstat(fd, &status) == 0 &&
+    return file_system_kind(fd) != FILE_SYSTEM_IN_MEMORY && fstat(fd, &status) == 0 &&
            status.st_ctim.tv_nsec != 0;
 }
 

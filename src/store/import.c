@@ -1,5 +1,6 @@
 #include "store/import.h"
 
+#include "host/kernel/file_system.h"
 #include "store/catalog.h"
 #include "store/file_stamp.h"
 
@@ -7,7 +8,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* Past this all memos go, which costs each input one more read. */
@@ -146,28 +146,12 @@ static bool add_reference(const struct import *import, struct blob *blob, struct
     return true;
 }
 
-/* As open() does, it asks a file system's server instead of trusting what this host remembers. */
-static bool read_current_status(int directory_fd, const char *name, struct stat *status)
-{
-    struct statx got;
-    if (statx(directory_fd, name, AT_STATX_FORCE_SYNC | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS,
-              &got) != 0)
-        return false;
-    *status = (struct stat){.st_dev = makedev(got.stx_dev_major, got.stx_dev_minor),
-                            .st_ino = got.stx_ino,
-                            .st_mode = got.stx_mode,
-                            .st_nlink = got.stx_nlink,
-                            .st_size = (off_t)got.stx_size,
-                            .st_mtim = {got.stx_mtime.tv_sec, got.stx_mtime.tv_nsec},
-                            .st_ctim = {got.stx_ctime.tv_sec, got.stx_ctime.tv_nsec}};
-    return true;
-}
-
 bool import_known_reference(struct store *store, int directory_fd, const char *name,
                             const char *real_path, struct blob *blob, mode_t *mode)
 {
     struct stat status;
-    if (!read_current_status(directory_fd, name, &status) || !recall(store, &status, blob))
+    if (!file_system_status(directory_fd, name, AT_SYMLINK_NOFOLLOW, &status) ||
+        !recall(store, &status, blob))
         return false;
     store_pin(store, blob);
     catalog_refer(store, blob, real_path);

@@ -4,12 +4,11 @@
 #include "store/catalog_entry.h"
 
 #include "base/file.h"
+#include "host/kernel/file_system.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Syncing the file system also waits for what others have written, so few files go one by one. */
@@ -56,18 +55,14 @@ static size_t list_unsynced(struct store *store, const struct blob *blobs, size_
 /* Elsewhere, as under FUSE, syncfs() may promise less than fsync(). */
 static bool sync_file_system(int fd)
 {
-    struct statfs system;
-    return fstatfs(fd, &system) == 0 &&
-           (system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-            (unsigned)system.f_type == BTRFS_SUPER_MAGIC) &&
-           syncfs(fd) == 0;
+    return file_system_kind(fd) == FILE_SYSTEM_SYNCED_WHOLE && file_system_sync(fd);
 }
 
 /* Before Linux 5.8 syncfs() reports no failed write, so each file is asked. */
 static bool was_written(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const bool written = fd >= 0 && sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE) == 0;
+    const bool written = fd >= 0 && file_system_await_writing(fd);
     file_close(&fd);
     return written;
 }

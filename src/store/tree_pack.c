@@ -1,5 +1,6 @@
 /* Walks files and directories into a tree, and adds their contents to the store. */
 #include "base/deque.h"
+#include "host/kernel/descriptor.h"
 #include "store/catalog.h"
 #include "store/export.h"
 #include "store/import.h"
@@ -255,7 +256,7 @@ bool tree_pack(struct store *store, const char *base, const char *name, enum tre
                               .takes_files = takes_files,
                               .tree = tree,
                               .error = error};
-    packing.base_fd = open(base, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    packing.base_fd = descriptor_of_place(AT_FDCWD, base, O_DIRECTORY);
     if (packing.base_fd < 0)
         return fail_errno(error, "cannot open %s", base);
     const size_t count_before = tree->count;

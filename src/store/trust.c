@@ -3,6 +3,7 @@
 #include "store/catalog_entry.h"
 
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
 #include "store/export.h"
 
 #include <errno.h>
@@ -211,7 +212,8 @@ static void note_new_file(struct store *store, struct catalog_entry *entry, cons
 static bool move_in(struct store *store, const struct blob *blob, const char *path)
 {
     char *whole = catalog_path(store, AREA_WHOLE, blob);
-    int former = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
+    int former =
+        descriptor_of_place(AT_FDCWD, whole, 0); /* so that it is not freed under the lock */
     struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     const bool moved = rename(path, whole) == 0 && file_stamp_make(&entry->stamp, whole);
     if (moved)
@@ -343,7 +345,7 @@ void store_defer_to(struct store *store, const struct blob *blob, const char *pa
         return;
     catalog_refer(store, blob, path);
     char *whole = catalog_path(store, AREA_WHOLE, blob);
-    int fd = open(whole, O_PATH | O_CLOEXEC); /* so that it is not freed under the lock */
+    int fd = descriptor_of_place(AT_FDCWD, whole, 0); /* so that it is not freed under the lock */
     struct catalog_entry *entry = catalog_entry_lock_pinned(store, blob);
     if (!entry->path_given && !entry->task_path && unlink(whole) == 0)
         catalog_entry_account(store, entry, AREA_WHOLE, false, 0);

@@ -16,6 +16,21 @@ uint64_t amount_of(Wire__Amount *const *list, size_t count, const char *name)
     return found ? found->amount : 0;
 }
 
+uint64_t amount_supply(Wire__Amount *const *list, size_t count, const char *name)
+{
+    if (*name != AMOUNT_LABEL_MARK)
+        return amount_of(list, count, name);
+    for (size_t size; *name++; name += size) {
+        size = strcspn(name, "+");
+        for (size_t i = 0; i < count; i++) {
+            const char *label = list[i]->name;
+            if (*label++ == AMOUNT_LABEL_MARK && strncmp(label, name, size) == 0 && !label[size])
+                return list[i]->amount;
+        }
+    }
+    return 0;
+}
+
 double amount_as_typed(const char *name, uint64_t amount)
 {
     if (strcmp(name, AMOUNT_CPUS) == 0)

@@ -1,6 +1,7 @@
 #include "wire/blobs.h"
 
 #include "wire/flow.h"
+#include "wire/message.h"
 #include "wire/result.h"
 
 static void add(Wire__Blob *blob, struct deque *blobs)
@@ -57,9 +58,8 @@ void blobs_of_result(const Wire__Result *result, struct deque *blobs)
 void blobs_of_message(const Wire__Message *message, struct deque *blobs)
 {
     if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
-        blobs_of_job(message->submit->spec, blobs);
-        for (size_t i = 0; i < message->submit->n_later_stages; i++)
-            blobs_of_job(message->submit->later_stages[i], blobs);
+        for (size_t i = 0; i < submit_stage_count(message->submit); i++)
+            blobs_of_job(submit_stage(message->submit, i), blobs);
     } else if (message->body_case == WIRE__MESSAGE__BODY_RESULT) {
         blobs_of_result(message->result, blobs);
     } else if (message->body_case == WIRE__MESSAGE__BODY_OFFER) {

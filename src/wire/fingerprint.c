@@ -117,7 +117,7 @@ struct fingerprint fingerprint_of(const Wire__Job *job, const Wire__Task *task)
         add_blob(&text, input->value->blob);
     }
     struct fingerprint fingerprint;
-    SHA256((const uint8_t *)text.data, text.size, fingerprint.bytes);
+    alloc_check(SHA256((const uint8_t *)text.data, text.size, fingerprint.bytes));
     buffer_free(&text);
     return fingerprint;
 }

@@ -16,3 +16,13 @@ enum { COORDINATOR_NODE = 1 };
 #define LEDGER_WRITE(KIND, field, body)                                                            \
     (&(Wire__Write){PROTOBUF_C_MESSAGE_INIT(&wire__write__descriptor),                             \
                     .body_case = WIRE__WRITE__BODY_##KIND, .field = (body)})
+
+static inline size_t submit_stage_count(const Wire__Submit *submit)
+{
+    return submit->n_later_stages + 1;
+}
+
+static inline Wire__Job *submit_stage(const Wire__Submit *submit, size_t index)
+{
+    return index ? submit->later_stages[index - 1] : submit->spec;
+}

@@ -59,6 +59,14 @@ static struct rule look_up(const struct rule *rules, size_t count, size_t index)
                : (struct rule){RIGHT_UNKNOWN, false, "ask what this coordinator does not know"};
 }
 
+static struct rule rule_of_request(const Wire__Request *request)
+{
+    struct rule rule = look_up(request_rules, COUNT_OF(request_rules), request->kind);
+    if (request->kind == WIRE__REQUEST__KIND__BACKUP && request->cursor)
+        rule.logged = false; /* its first page was */
+    return rule;
+}
+
 struct rule rights_rule(const Wire__Message *message)
 {
     static const struct rule work = {RIGHT_MEMBER, false, "work"};
@@ -66,7 +74,7 @@ struct rule rights_rule(const Wire__Message *message)
     case WIRE__MESSAGE__BODY_REQUEST:
         return message->request->room || message->request->withdraw
                    ? work
-                   : look_up(request_rules, COUNT_OF(request_rules), message->request->kind);
+                   : rule_of_request(message->request);
     case WIRE__MESSAGE__BODY_STEER:
         return look_up(steer_rules, COUNT_OF(steer_rules), message->steer->action);
     case WIRE__MESSAGE__BODY_SUBMIT: /* The core logs it, once the job has a number. */

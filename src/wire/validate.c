@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "wire/flow.h"
 #include "wire/lock_request.h"
+#include "wire/message.h"
 #include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/result.h"
@@ -88,22 +89,17 @@ static bool are_other_stages(const Wire__Stage *stage, const uint32_t *indices, 
     return true;
 }
 
-static const Wire__Job *stage_at(const Wire__Submit *submit, size_t index)
-{
-    return index ? submit->later_stages[index - 1] : submit->spec;
-}
-
 static bool is_in_place(const Wire__Submit *submit, size_t index)
 {
-    const Wire__Stage *stage = stage_at(submit, index)->stage;
-    if (!stage || stage->index != index || stage->count != submit->n_later_stages + 1 ||
+    const Wire__Stage *stage = submit_stage(submit, index)->stage;
+    if (!stage || stage->index != index || stage->count != submit_stage_count(submit) ||
         stage->count > VALIDATE_MAX_STAGES ||
         !are_other_stages(stage, stage->after, stage->n_after) ||
         !are_other_stages(stage, stage->child_stages, stage->n_child_stages) ||
         !are_other_stages(stage, &stage->parent, stage->feed == WIRE__STAGE__FEED__EACH))
         return false;
     for (size_t i = 0; i < stage->n_child_stages; i++) {
-        const Wire__Stage *child_stage = stage_at(submit, stage->child_stages[i])->stage;
+        const Wire__Stage *child_stage = submit_stage(submit, stage->child_stages[i])->stage;
         if (!child_stage || child_stage->feed != WIRE__STAGE__FEED__EACH ||
             child_stage->parent != index)
             return false;
@@ -113,8 +109,8 @@ static bool is_in_place(const Wire__Submit *submit, size_t index)
 
 static bool validate_submit(const Wire__Submit *submit, struct error *error)
 {
-    for (size_t i = 0; i <= submit->n_later_stages; i++) {
-        if (!validate_job(stage_at(submit, i), error))
+    for (size_t i = 0; i < submit_stage_count(submit); i++) {
+        if (!validate_job(submit_stage(submit, i), error))
             return false;
         if ((submit->spec->stage || submit->n_later_stages) && !is_in_place(submit, i))
             return fail(error, "a job's stages do not fit together");

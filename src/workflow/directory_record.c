@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "base/file.h"
+#include "host/kernel/file_system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -136,7 +137,7 @@ static bool sync_outputs(struct directory_record *record, struct error *error)
 {
     const struct words *paths = &record->unsynced;
     const bool all_at_once = paths->count >= MANY_FILES;
-    if (all_at_once && !file_status_sync_all(record->lock_fd))
+    if (all_at_once && !file_system_sync(record->lock_fd))
         return fail_errno(error, "cannot sync the job's directory");
     file_status_of_fd(&record->clock, record->lock_fd);
     for (size_t i = 0; i < paths->count; i++) {

@@ -54,3 +54,17 @@ check_core() {
         [[ $output == core/bad.c:1:* ]]
     done
 }
+
+@test "what is Linux's may stand only in host" {
+    mkdir -p src/host/kernel src/store
+    echo '#include "host/kernel/a.h"' >src/store/good.c
+    for line in '#include <sys/epoll.h>' '#include <linux/fs.h>' 'open("/proc/self/exe", 0);' \
+        'f("A=/proc/1");' 'syncfs(fd);' 'open(path, O_PATH);'; do
+        echo "$line" >src/host/kernel/a.c
+        "$scripts/check-layers" src
+        mv src/host/kernel/a.c src/store/bad.c
+        run -1 "$scripts/check-layers" src
+        [[ $output == "store/bad.c:1: "*" is Linux's"* ]]
+        rm src/store/bad.c
+    done
+}

@@ -24,6 +24,15 @@ mpirun() {
     same "$(sqlite3 ledger 'SELECT count(*), count(DISTINCT host) FROM attempt')" '40|4'
 }
 
+@test "each of the four schemes shares a list among the ranks" {
+    for policy in arr grr rp nn; do
+        rm -f met
+        run -0 --separate-stderr mpirun -n 3 muster run -k -j1 --balance "$policy" \
+            "$(meeting 3); echo {}" ::: {1..20}
+        same "$output$stderr" {1..20}
+    done
+}
+
 @test "megabytes cross in both directions, and failures are counted" {
     seq 700000 >stream
     run -2 bash -c 'bounded isolated mpirun.openmpi -n 3 muster run -k -j1 --pipepart -a stream \

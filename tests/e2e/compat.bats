@@ -104,17 +104,37 @@ compare_section() {
 }
 
 @test "what would otherwise be ignored is refused by name" {
-    refused '\{1host\}' run --plus touch '{1host}' ::: ran
-    refused '\{1#\}' run touch '{1#}' ::: ran
     refused 'uniq' run --plus -X touch '{uniq}' ::: ran
-    refused '--compress' run --compress --results out touch ::: ran
     refused 'bytes of -s' run -s 8 touch ::: ran
-    PARALLEL_CSH=-k refused PARALLEL_CSH run touch ::: ran
-    PARALLEL_ENV='set x 1' PARALLEL_SHELL=fish refused PARALLEL_ENV run touch ::: ran
-    PARALLEL_RSYNC_OPTS=-L refused PARALLEL_RSYNC_OPTS run -S 127.0.0.1 --ssh false touch ::: ran
+    PARALLEL_RSYNC_OPTS='-aL -u' refused 'PARALLEL_RSYNC_OPTS.* -u ' \
+        run -S 127.0.0.1 --ssh false --transfer touch ::: ran
     echo 'stages: [{name: a, run: "touch {uniq}", items: [ran], plus: true}]' >job.yaml
     refused 'uniq.*job file' job job.yaml
     same "$(ls)" job.yaml
+}
+
+@test "tasks that were left out count as failures only through the link, and never for --halt" {
+    run -0 muster run --filter '{} > 1' true ::: 1 2
+    run -101 stand_in bounded parallel --filter '{} > 200' true ::: {1..201}
+    run -0 stand_in bounded parallel --halt now,fail=1 --filter '{} > 1' echo ::: 1 2
+    mentions "$output" 'does not count the tasks that were left out'
+}
+
+@test "the script of --embed needs no parallel to be installed" {
+    stand_in parallel --embed >script
+    echo 'sem --fg echo done' >>script
+    for _ in unpacked cached; do
+        XDG_CACHE_HOME=$PWD/cache PATH=/usr/bin:/bin run -0 bounded sh script
+        same "$output" Put your code here 'done'
+    done
+    mentions "$(env cache/muster/embedded-*/parallel --version)" muster
+}
+
+@test "a task whose compressor fails is not done" {
+    refused 'compressor `false` has failed' run --compress-program false --results out seq ::: 100000
+    same "$(find out -type f)" ''
+    muster run --resume --compress-program gzip --results out seq ::: 100000
+    zcat out/1/100000/stdout | cmp - <(seq 100000)
 }
 
 @test "the code in PARALLEL_ENV stays out of the ledger" {

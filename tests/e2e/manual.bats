@@ -196,7 +196,7 @@ teardown() {
     program crontab '[ "$1" != - ] || cat >>tables'
     follow idle '/^muster up/d; s/TOKEN/$token/'
     eventually node_is n1 owner-busy
-    PATH=$PWD:$PATH follow install '1i n=10'
+    PATH=$PWD:$PATH follow install '/^micromamba create/,/^micromamba run/d; s/^muster join/n=10; &/'
     grep -q '^@reboot' tables
 }
 

@@ -8,7 +8,7 @@ load pool
 # From here on, the name muster runs under the filter.
 use_old_kernel() {
     mkdir bin
-    printf '#!/bin/bash\nexec "%s" "%s" "$@"\n' "$MUSTER_BUILD/tests/old_kernel" "$(type -P muster)" >bin/muster
+    printf '#!/bin/bash\nexec "%s" kernel "%s" "$@"\n' "$MUSTER_BUILD/tests/old_kernel" "$(type -P muster)" >bin/muster
     chmod +x bin/muster
     PATH=$PWD/bin:$PATH
 }
@@ -50,4 +50,12 @@ use_old_kernel() {
     same "$output" pooled
     at a enlist leave
     gone "$started"
+}
+
+@test "the static binary starts threads and tasks where a container answers new calls with EPERM" {
+    [[ -e $MUSTER_BUILD/bin/muster-static ]] || skip 'muster-static is missing'
+    in_container() { bounded "$MUSTER_BUILD/tests/old_kernel" old-container "$MUSTER_BUILD/bin/muster-static" "$@"; }
+    run -0 in_container run -k --output {}.out 'echo {} | tee {out}' ::: a b
+    same "$output" a b
+    same "$(cat a.out b.out)" a b
 }

@@ -50,6 +50,11 @@ count_starts() {
     same "$(<log)" 'a 1' 'b 1'
 }
 
+@test "a variable that only GNU parallel has is named in a warning" {
+    run -0 muster run echo '{= $_ = $opt::jobs =}' ::: a
+    mentions "$output" 'opt::jobs is an internal'
+}
+
 @test "slot() is the slot that the task gets" {
     run -0 muster run -j3 'test {= $_=slot()*2 =} = $((PARALLEL_JOBSLOT * 2)) && echo ok' ::: {1..12}
     same "$(uniq -c <<<"$output" | xargs)" '12 ok'

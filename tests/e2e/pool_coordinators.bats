@@ -5,6 +5,8 @@
 load helper
 load pool
 load coordinators
+load python
+load views
 
 # Each task notes its start, and ends once ./go is there.
 gated() {
@@ -20,6 +22,7 @@ gated() {
     muster value set colour green
     fence=$(muster lock gate -- printenv MUSTER_FENCE)
     log_in ann
+    early_token=$(muster invite)
     start muster run --pool -k "$(gated)" ::: 1 2 3 4 5 >followed 2>run.log
     runner=$started
     eventually test -e start.3
@@ -55,6 +58,7 @@ gated() {
     mentions "$output" revoked
     eventually muster usage --json | holds 'length > 0'
     token=$late_token worker w3
+    token=$early_token@$(address_of "$(with_role standby | grep -vx "$old")") worker w4
     (($(muster lock gate -- printenv MUSTER_FENCE) > fence))
 }
 
@@ -67,6 +71,7 @@ gated() {
     runner=$started
     eventually test -e start.1
     add_coordinators b c
+    mentions "$(at b service find db 2>&1)" 'run `muster join` beside it'
     eventually muster value set colour green
 
     old=$(with_role leader)
@@ -87,6 +92,34 @@ gated() {
     same "$(<answer)" red
     eventually coordinators_are a b c
     grep -q 'lost its majority' "$old.log"
+}
+
+@test "futures, a followed task and the dashboard carry on with a new leader" {
+    use_python
+    require curl
+    three_coordinators
+    worker w1 --slots 2
+    start_web
+    eventually muster submit "echo before; $(gated)" ::: after >job
+    start muster output "$(<job)" 1 --follow >followed
+    follower=$started
+    start /usr/bin/python3 -c 'import muster, os, sys
+with muster.Executor(pool=True) as pool:
+    print(pool.submit(os.system, sys.argv[1]).result(), pool.submit(abs, -1).result())' \
+        "$(gated)" >results
+    script=$started
+    eventually test -e 'start.{}'
+    eventually grep -q before followed
+
+    old=$(with_role leader)
+    destroy "$old"
+    leader_is_not "$old"
+    touch go
+    ends_well "$follower"
+    ends_well "$script"
+    same "$(cat followed results)" before after '0 1'
+    same "$(cat start.* | wc -l)" 2
+    eventually answers "task?job=$(<job)&seq=1" '.output.stdout == "before\nafter\n"'
 }
 
 # holds_same NAME...: those coordinators have the same jobs, results and files.
@@ -149,6 +182,8 @@ revoked() {
     worker w1
     eventually muster submit "$(gated); touch $PWD/ended" ::: 1 >job
     eventually test -e start.1
+    eventually muster submit --open >open
+    worker w2
     survivor=$(with_role leader)
     mapfile -t others < <(with_role standby)
     run -255 at "$survivor" serve --recover
@@ -156,7 +191,7 @@ revoked() {
 
     halt "${others[0]}"
     halt "${others[1]}"
-    start muster submit echo ::: lost >number 2>lost.log
+    start muster add "$(<open)" touch too-early >number 2>lost.log
     submitter=$started
     touch go
     eventually test -e ended
@@ -164,7 +199,7 @@ revoked() {
     waiter=$started
     eventually grep -q 'no majority' wait.log
     kill -9 "$submitter" || true
-    [[ ! -s number ]]
+    [[ ! -s number && ! -e too-early ]]
     halt "$survivor"
     coordinator "$survivor" --recover
     ends_well "$waiter"

@@ -108,7 +108,7 @@ meet() {
     echo "PATH=$PWD/bin" >"$hosts/a/login"
     ln -s /bin/sh bin
     run -255 muster run -S a echo ::: 1
-    mentions "$output" 'cannot use a: it is Linux vax.*no muster is installed'
+    mentions "$output" 'cannot use a: it is Linux vax, there is no muster-static-vax.*no muster is installed'
     echo "PATH=$PWD/bin:$MUSTER_BUILD/bin:/usr/bin:/bin" >"$hosts/a/login"
     same "$(muster run -S a echo ::: 1 2>/dev/null)" 1
 }

@@ -123,3 +123,7 @@ END
     run ! each_rank 'searcher $((100 + rank))'
     mentions "$output" 'rank 1 has other arguments.*MUSTER_RANKS=apart'
 }
+
+@test "ranks take a file from each other" {
+    ranks_share_a_file mpirun.openmpi -n 4
+}

@@ -148,3 +148,7 @@ END
     eventually grep -q 'submitted Slurm job 8' serve.log
     same "$(<cancelled)" '7 --clusters=b'
 }
+
+@test "ranks take a file from each other" {
+    ranks_share_a_file srun --quiet -n 4
+}

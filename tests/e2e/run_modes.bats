@@ -58,6 +58,40 @@ has_stopped_process() {
     same "$output" 'b new'
 }
 
+@test "--hostgroups runs each task on a host of its groups, also when it runs again" {
+    start_sshd
+    local run=(run -k --plus --hostgroups -S '@x+y/a,@y/b,@z/:')
+    run -0 muster "${run[@]}" 'echo {} {host} {agrp} {hgrp}' ::: 1@x 2@b 3@z 4@none+z
+    same "$output" '1 a x x+y+a' '2 b b y+b' '3 : z z+:' '4 : none+z z+:'
+    run -0 muster "${run[@]}" 'echo {} {host}' ::: {a@x,b@b+z,c,d@y}{,,,,,,,,,}{,,}
+    [[ ${#lines[@]} == 120 ]]
+    run -1 grep -vxE 'a a|b [b:]|c [ab:]|d [ab]' <<<"$output"
+    local task="test -e $PWD/ok -o {host} = a && echo {} {host}"
+    for resume in --resume-failed --retry-failed; do
+        rm -f ok
+        run -1 muster "${run[@]}" "$task" ::: same@b same@x
+        touch ok
+        run -0 --separate-stderr muster "${run[@]}" "$resume" "$task" ::: same@b same@x
+        same "$output" 'same b'
+    done
+}
+
+@test "--hostgroups fails for a group that has no host, or none that is up" {
+    refused "no host is in a group of the item 'ran@lab'" run --hostgroups touch ::: ran@lab
+    refused 'needs @lab' run --hostgroups --ssh false -S @lab/127.0.0.1,: touch ::: ran@lab
+    [[ ! -e ran ]]
+}
+
+@test "--template, --limit, --rsync-opts and PARALLEL_REMOTE_TMPDIR work with -S" {
+    start_sshd
+    echo 'size={}' >form
+    mkdir scratch
+    PARALLEL_REMOTE_TMPDIR=$PWD/scratch run -0 muster run -k -S a --limit 'touch asked' --template 'form={#}.conf' \
+        --transferfile '{#}.conf' --rsync-opts '-azL --partial' 'cat {#}.conf; echo $TMPDIR' ::: 5
+    same "$output" size=5 "$PWD/scratch"
+    [[ -e asked ]]
+}
+
 @test "--ssh-delay keeps connections apart" {
     printf '#!/bin/sh\ndate +%%s%%N >>%s/dialled\nexit 1\n' "$PWD" >fake
     chmod +x fake
@@ -106,6 +140,33 @@ has_stopped_process() {
     [[ $status == 0 && -e b ]]
     refused 'limit must exit' run --limit 'no-such-program' touch ::: ran
     [[ ! -e ran ]]
+}
+
+@test "a --limit of 2 stops the youngest task, which runs again once the limit allows" {
+    echo 0 >level
+    start muster run -j2 --delay 0.01 --limit 'level=$(cat level); [ $level != 2 ] || echo 1 >level; echo >>asked; exit $level' \
+        'echo $$ >>runs_{}; eventually test -e go' ::: old young
+    eventually test -s runs_young
+    echo 2 >next && mv next level
+    eventually gone "$(<runs_young)"
+    rm asked
+    eventually test -e asked
+    same "$(cat runs_* | wc -l)" 2
+    touch go
+    echo 0 >next && mv next level
+    finish
+    same "$status $(wc -l <runs_old) $(wc -l <runs_young)" '0 1 2'
+}
+
+@test "--latest-line redraws a row for each task, and elsewhere prints the last lines" {
+    run -0 --separate-stderr muster run -k --ll --tag 'seq {}; echo oops >&2; printf "5%%\r9%%"' ::: 3 0
+    same "$output" $'3\t9%' $'0\t9%'
+    same "$stderr" $'3\toops' $'0\toops'
+    echo 'echo "$1 begins"; eventually grep -q "b begins" "$TMPDIR/screen"; echo "$1 ends" >&2' >task
+    run -0 on_terminal 'muster run -k -j2 --ll bash task ::: a b'
+    # Of the terminal's codes, only those that move up matter here.
+    same "$(perl -ne '$row -= $1 if /\e\[(\d+)A/; s/\e\[[?\d]*.|\r//g; $rows[$row++] = $_;
+                      END { print @rows }' <<<"$output")" 'a ends' 'b ends'
 }
 
 @test "--delay with auto grows after failures" {

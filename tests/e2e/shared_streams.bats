@@ -11,6 +11,28 @@ load helper
     same "$(awk '{ n += $1 } END { print NR, n }' counts)" '2 6000000'
 }
 
+@test "--round-robin keeps lines whole where it passes most of a block on unseen" {
+    { seq 300000 && printf '%0300000d\n' 300001 && seq 300002 500000 && printf 500001; } >list
+    muster run -j3 --pipe --round-robin --block 200k 'cat >file{#}' <list
+    muster run -j3 --pipe --round-robin --block 200k 'cat >pipe{#}' < <(cat list)
+    for kind in file pipe; do
+        sort -n "$kind"? | cmp - <(cat list && echo)
+    done
+}
+
+@test "--tee gives every task every byte, from a file or a pipe, at any pace" {
+    seq 500000 >list
+    local readers=(cat 'dd bs=1000 status=none' 'head -c 70000')
+    muster run --pipe --tee '{} >file{#}' ::: "${readers[@]}" <list
+    muster run --pipe --tee '{} >pipe{#}' ::: "${readers[@]}" < <(dd bs=777 status=none <list)
+    for copy in {file,pipe}{1,2}; do cmp "$copy" list; done
+    run -0 muster run --pipe --tee wc {} ::: -c </dev/null
+    same "$output" 0
+    run -0 muster run --pipe --tee grep -c {} ::: ^Name: </proc/self/status
+    same "$output" 1
+    refused 'cannot read standard input' run --pipe --tee cat {} ::: - <.
+}
+
 @test "--round-robin passes over a task that does not read" {
     local task='if [ {#} = 1 ]; then eventually test -e seen; cat; else grep -x 900000; touch seen; fi'
     seq 900000 >list

@@ -121,3 +121,13 @@ serve_with_slurm() {
 meeting() {
     echo "grep -qsx \$MUSTER_NODE met || echo \$MUSTER_NODE >>met; eventually has_lines $1 met"
 }
+
+# ranks_share_a_file LAUNCHER...: it starts four ranks, and rank 0 sends fewer than three copies.
+ranks_share_a_file() {
+    head -c 8M /dev/urandom >big
+    here=$PWD bounded isolated "$@" bash -c 'echo $$ >"pid${OMPI_COMM_WORLD_RANK-$SLURM_PROCID}"
+        exec muster run -j1 --basefile big "cksum <big >>$here/sums; eventually has_lines 4 $here/sums
+            grep ^wchar /proc/\$(<$here/pid0)/io #" ::: 1 2 3 4' </dev/null >written
+    same "$(uniq -c sums | tr -s ' ')" " 4 $(cksum <big)"
+    awk '$2 < 8388608 || $2 >= 3 * 8388608 { exit 1 } END { if (NR != 4) exit 1 }' written
+}

@@ -53,7 +53,7 @@ root=$BATS_TEST_DIRNAME/../..
     mkdir -p root/{proc,dev,tmp}
     cp "$PACKAGES/muster-static" root/muster
     awk '/^```/ { shown = /c$/ && !seen++; next } shown' "$root/docs/guides/functions.md" >maths.c
-    cc -static -D_GNU_SOURCE -I"$root/include" maths.c "$root/src/api/function.c" -o root/maths
+    cc -static -D_GNU_SOURCE -I"$root/include" maths.c "$root/src/host/function/runtime.c" -o root/maths
     # The nodes end with the namespace of processes.
     run -0 --separate-stderr bounded unshare -rmpf --kill-child bash -ec '
         as() { env -i HOME="/$1" "$(command -v unshare)" --root=root /muster "${@:2}"; }
@@ -128,7 +128,7 @@ load_completion() {
     same "$(offered submit --resume-f)" '--resume-failed --resume-from'
     same "$(offered invite --role '')" 'admin coordinator user worker'
     same "$(offered owner '')" 'pause resume'
-    same "$(offered service '')" 'find offer'
+    same "$(offered service '')" 'find grid offer'
     same "$(offered run gzip ::: '')" ''
 }
 

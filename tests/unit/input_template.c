@@ -187,8 +187,6 @@ static void expect_refusal(char *const *words, const char *reason)
 static void what_is_not_supported_is_named(void **state)
 {
     (void)state;
-    expect_refusal(LIST("x {1host}"), "{1host}");
-    expect_refusal(LIST("x {2#}"), "{2#}");
     expect_refusal(LIST("x {#(}"), "bad pattern in {#(}");
     struct buffer deep = {0};
     for (int i = 0; i < 1000; i++)

@@ -30,6 +30,15 @@ static void a_token_is_one_word_and_any_slip_shows(void **state)
         *at = original;
     }
     assert_contains(error.text, "damaged or cut short");
+    char *moved = alloc_format("%s@[::1]:9\n", text);
+    assert_true(token_parse(moved, &parsed, &error));
+    assert_int_equal(parsed.addresses.count, 1);
+    assert_string_equal(parsed.addresses.items[0], "[::1]:9");
+    words_free(&parsed.addresses);
+    *strrchr(moved, ':') = '\0';
+    assert_false(token_parse(moved, &parsed, &error));
+    assert_contains(error.text, "HOST:PORT");
+    free(moved);
     words_free(&token.addresses);
     free(pasted);
     free(text);

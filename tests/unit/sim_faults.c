@@ -74,6 +74,34 @@ static void a_stopping_job_waits_for_its_tasks_after_a_restart(void **state)
     pool_end(sim);
 }
 
+static void a_new_leader_hardly_waits_for_the_worker_beside_the_old_one(void **state)
+{
+    (void)state;
+    struct sim *sim = sim_new(1, 0);
+    struct computer *beside = computer_add(sim, 1);
+    sim->is_replicated = true;
+    sim->hub->machine = beside->machine = 1;
+    computer_boot(sim->hub);
+    computer_boot(beside);
+    user_submit(user_add(sim, 1, 2000));
+    sim_run(sim, SECOND_MS / 2);
+    pool_join(sim, 1);
+    pool_skip(sim, SECOND_MS / 2);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    computer_stop(beside, COMPUTER_IS_KILLED);
+    sim->hub->machine = 2;
+    computer_boot(sim->hub);
+    expect_transcript(sim, HOUR_MS,
+                      "1.000 hub: is killed\n"
+                      "1.000 w1: is killed\n"
+                      "1.000 hub: starts again\n"
+                      "4.000 hub: w1 is lost, taking back 0 tasks\n"
+                      "4.001 w2: starts task 1.1\n"
+                      "6.003 hub: task 1.1 is done on w2\n"
+                      "6.003 hub: job 1 ends as COMPLETE, with status 0\n");
+    pool_end(sim);
+}
+
 static void a_halt_is_as_durable_as_the_result_that_met_it(void **state)
 {
     (void)state;
@@ -240,6 +268,7 @@ int main(void)
         cmocka_unit_test(a_frozen_worker_rejoins_and_delivers),
         cmocka_unit_test(a_woken_hub_gives_nobody_up),
         cmocka_unit_test(a_stopping_job_waits_for_its_tasks_after_a_restart),
+        cmocka_unit_test(a_new_leader_hardly_waits_for_the_worker_beside_the_old_one),
         cmocka_unit_test(a_halt_is_as_durable_as_the_result_that_met_it),
         cmocka_unit_test(a_voided_attempt_counts_against_the_limit_until_it_is_gone),
         cmocka_unit_test(a_task_given_back_does_not_displace_its_later_result),

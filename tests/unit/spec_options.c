@@ -274,7 +274,7 @@ static void mistakes_are_named(void **state)
         {"'- '", "unknown option - "},
         {"--tm x", "ambiguous: it could be --template, --tmpdir, "},
         {"--sql x", "--sql is not supported"},
-        {"-D", "-D (--debug) is not supported"},
+        {"--tmuxp", "--tmuxp (--tmux-pane) is not supported"},
         {"--tag=x", "--tag takes no value"},
         {"-kj", "-j needs a value"},
         {"-I ''", "-I: the value cannot be empty"},

@@ -11,7 +11,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* How long --detach waits to learn whether a pipe is meant for the task. */
@@ -62,7 +61,10 @@ struct exec_options {
 
 static bool has_no_input(const struct stat *input)
 {
-    return isatty(STDIN_FILENO) || (S_ISCHR(input->st_mode) && input->st_rdev == makedev(1, 3)) ||
+    struct stat null;
+    return isatty(STDIN_FILENO) ||
+           (S_ISCHR(input->st_mode) && stat("/dev/null", &null) == 0 &&
+            input->st_rdev == null.st_rdev) ||
            (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY; /* as under nohup */
 }
 

@@ -50,6 +50,13 @@ static void on_lost(void *context, const char *why)
     supervised_child_stop();
 }
 
+/* One that was stopped in the midst of a renewal is woken to end the command, not to go on. */
+static void on_leased(void *context, uint64_t until_ms)
+{
+    if (!supervised_child_wake_at(until_ms))
+        on_lost(context, "its renewal came too late");
+}
+
 /* On NULL it has said why, and set the status. The caller closes the lock thread in any case. */
 static Wire__Reply *ask(struct lock_thread **lock_thread, const Wire__LockRequest *lock_request,
                         const char *wait, bool local, int *status)
@@ -60,11 +67,9 @@ static Wire__Reply *ask(struct lock_thread **lock_thread, const Wire__LockReques
     if (wait && (!units_duration_ms(wait, &timeout_ms, &error) || !timeout_ms))
         error_format(&error, "--wait %s: give a time above zero, such as 500ms or 10m", wait);
     else
-        *lock_thread =
-            lock_thread_open(local,
-                             &(struct lock_thread_hooks){lock_request->name, on_stalled, on_lost,
-                                                         supervised_child_wake_at},
-                             &error);
+        *lock_thread = lock_thread_open(
+            local, &(struct lock_thread_hooks){lock_request->name, on_stalled, on_lost, on_leased},
+            &error);
     Wire__Reply *reply =
         *lock_thread ? lock_thread_ask(*lock_thread, lock_request, timeout_ms, &late, &error)
                      : NULL;

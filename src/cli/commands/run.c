@@ -1,6 +1,7 @@
 /* `muster run` and `muster submit` parse and plan a run, and carry it out here or in the pool. */
 #include "base/console.h"
 #include "cli/command.h"
+#include "cli/run/embedded_script.h"
 #include "cli/run/local_run.h"
 #include "cli/run/on_all.h"
 #include "cli/run/pool_run.h"
@@ -13,11 +14,13 @@
 #include "spec/options/flags.h"
 #include "spec/options/shebang.h"
 #include "spec/plan/environment.h"
+#include "wire/ending.h"
 #include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { OUT_OF_TIME = 124 }; /* as from timeout(1) */
@@ -37,6 +40,13 @@ static int answer(const struct options *options, bool as_parallel)
     struct error error;
     if (options->action == OPTIONS_RECORD_VARIABLES)
         return environment_record(&error) ? 0 : console_fail(&error);
+    if (options->action == OPTIONS_EMBED && !embedded_script_write(&text, &error))
+        return console_fail(&error);
+    if (options->action == OPTIONS_BUG) {
+        console_say("--bug fails on purpose. A report of a real fault in muster " MUSTER_VERSION
+                    " needs that version, the command line and its input");
+        return CONSOLE_FAILED;
+    }
     if (options->action == OPTIONS_HELP && options->submit)
         flags_describe(&submit_help, NULL, &text);
     else if (options->action == OPTIONS_HELP)
@@ -114,6 +124,19 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
     return status;
 }
 
+/* GNU parallel counts a task that was left out as a failure. Under --halt it would also stop there,
+ * which nobody can want. */
+static int count_left_out(const struct plan *plan, int status)
+{
+    const uint64_t count = plan->source.left_out;
+    if (!count || !plan->options->is_stand_in || status > ENDING_MAX_COUNTED_FAILURES)
+        return status;
+    if (plan->options->job.halt->when == WIRE__HALT__WHEN__NEVER)
+        return (int)MIN((uint64_t)status + count, ENDING_MAX_COUNTED_FAILURES);
+    console_say("--halt does not count the tasks that were left out, as GNU parallel would");
+    return status;
+}
+
 static int run(struct options *options, size_t count, char *const *argv, bool as_parallel)
 {
     struct plan plan;
@@ -126,6 +149,7 @@ static int run(struct options *options, size_t count, char *const *argv, bool as
         status = console_fail(&error);
     else if (!options->dry_run)
         status = options->pool ? pool_run_execute(&plan) : run_here(&plan, count, argv);
+    status = count_left_out(&plan, status);
     plan_free(&plan);
     return status;
 }
@@ -168,7 +192,7 @@ static int run_as_rank(struct launcher launcher, struct options *options, size_t
 static int run_parsed(struct options *options, size_t count, char *const *argv, bool as_parallel)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a write past `ulimit -f` can be reported */
-    options->feed.splits_arguments = as_parallel;
+    options->is_stand_in = options->feed.splits_arguments = as_parallel;
     options->pool = options->pool || options->submit;
     const struct launcher launcher = launcher_read();
     if (options->shows_limits)

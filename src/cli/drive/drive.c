@@ -17,7 +17,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -137,7 +136,6 @@ static bool check_options(struct drive *drive, struct error *error)
 
 static void become_helper(const struct drive *drive, const struct words *plugin, int socket)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(socket, PLUGIN_FD);
     fcntl(PLUGIN_FD, F_SETFD, 0);
     struct words argv = {0};
@@ -223,6 +221,7 @@ static int run(const struct drive *drive, const struct words *plugin)
 {
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, no exit status can be had */
     int sockets[2];
+    const pid_t parent = getpid();
     const pid_t helper =
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 ? fork() : -1;
     if (helper < 0) {
@@ -230,8 +229,11 @@ static int run(const struct drive *drive, const struct words *plugin)
         error_format_errno(&error, "cannot start a process");
         return console_fail(&error);
     }
-    if (helper == 0)
+    if (helper == 0) {
+        if (!signals_on_parent_death(parent, SIGKILL))
+            _exit(CONSOLE_FAILED);
         become_helper(drive, plugin, sockets[1]);
+    }
     close(sockets[1]);
     const int status = follow(drive, sockets[0]);
     int helper_end = 0;

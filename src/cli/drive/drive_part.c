@@ -16,7 +16,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -151,9 +150,9 @@ static int run_in_child(struct drive_part *part)
     const pid_t parent = getpid();
     const pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        const bool bound = signals_on_parent_death(parent, SIGKILL);
         sigprocmask(SIG_SETMASK, &old, NULL);
-        _exit(getppid() == parent ? run_missing(part) : CONSOLE_FAILED);
+        _exit(bound ? run_missing(part) : CONSOLE_FAILED);
     }
     struct error error;
     if (child < 0)

@@ -7,6 +7,7 @@
 #include "client/home.h"
 #include "client/output/json.h"
 #include "daemon/reboot.h"
+#include "host/process.h"
 #include "input/template/quote.h"
 #include "link/token.h"
 #include "spec/options/flags.h"
@@ -21,8 +22,6 @@ static const struct flags_help help = {
                    "the options that they have now, through a line in your crontab. It needs no "
                    "root, and starts and stops nothing. `status` says what would come back.",
     .epilogue = "Example: muster join \"$token\" --when-idle --detach && muster autostart on"};
-
-enum { PROC_MAX_BYTES = 16 << 20 };
 
 static const struct role {
     const char *command;
@@ -45,15 +44,8 @@ static char *script_path(const struct places *places, const struct role *role,
 
 static bool read_list(pid_t pid, const char *name, struct words *list, struct error *error)
 {
-    char *path = alloc_format("/proc/%d/%s", pid, name);
-    struct buffer text = {0};
-    const bool found =
-        file_read_all(path, PROC_MAX_BYTES, &text) || fail_errno(error, "cannot read %s", path);
-    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
-        words_add(list, text.data + at);
-    buffer_free(&text);
-    free(path);
-    return found;
+    return process_read_list(pid, name, list) ||
+           fail_errno(error, "cannot read the %s of process %d", name, pid);
 }
 
 static void add_word(struct buffer *script, const char *before, const char *word)
@@ -65,16 +57,12 @@ static void add_word(struct buffer *script, const char *before, const char *word
 static bool add_link(struct buffer *script, const char *before, pid_t pid, const char *name,
                      struct error *error)
 {
-    char *path = alloc_format("/proc/%d/%s", pid, name);
-    char target[PATH_MAX] = "";
-    const bool found =
-        readlink(path, target, sizeof target - 1) > 0 || fail_errno(error, "cannot read %s", path);
-    char *replaced = strstr(target, " (deleted)"); /* as a program is by an upgrade */
-    if (replaced)
-        *replaced = '\0';
+    char *target = process_read_link(pid, name);
+    if (!target)
+        return fail_errno(error, "cannot read the %s of process %d", name, pid);
     add_word(script, before, target);
-    free(path);
-    return found;
+    free(target);
+    return true;
 }
 
 /* Stars are what is left of a token, which a home that has joined does not need. A node that was

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "client/home.h"
+#include "host/kernel/file_system.h"
 #include "ledger/browse/browse.h"
 #include "ledger/ledger.h"
 #include "link/credentials.h"
@@ -115,7 +116,7 @@ static bool publish(const struct restoration *restoration, struct error *error)
     int fd = open(restoration->draft, O_RDONLY | O_CLOEXEC);
     /* One sync, since there may be a million files. */
     const bool published =
-        (fd >= 0 && syncfs(fd) == 0 && rename(restoration->draft, restoration->pool) == 0 &&
+        (fd >= 0 && file_system_sync(fd) && rename(restoration->draft, restoration->pool) == 0 &&
          file_sync(home)) ||
         fail_errno(error, "cannot create %s", restoration->pool);
     file_close(&fd);

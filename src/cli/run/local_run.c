@@ -132,10 +132,25 @@ static void check_slurm_deadline(struct local_run *local)
         cancel(local);
 }
 
+static void follow_limit(struct local_run *local)
+{
+    struct brake *brake = local->plan->source.brake;
+    const enum brake_level level = brake ? brake_watch(brake) : BRAKE_UNKNOWN;
+    if (level == BRAKE_FAR_OVER && local->run_hosts && !local->has_told_of_limit) {
+        client_warn(local->client,
+                    "--limit asks for a task to stop, but those on other machines go on");
+        local->has_told_of_limit = true;
+    }
+    if (level == BRAKE_BELOW || level == BRAKE_FAR_OVER)
+        node_step(local->host.node,
+                  &(struct event){EVENT_OVERLOAD, .is_overloaded = level == BRAKE_FAR_OVER});
+}
+
 static void on_tick(uv_timer_t *ticker)
 {
     struct local_run *local = ticker->data;
     follow_slots(local);
+    follow_limit(local);
     check_slurm_deadline(local);
     if (local->plan->options->suspend_bytes && !local->give_up_ms)
         local->has_suspended =

@@ -17,6 +17,7 @@ struct local_run {
     int fatal_signal;
     struct slurm_deadline slurm_deadline;
     bool out_of_time;
+    bool has_told_of_limit;
     bool has_suspended; /* a task, for --memsuspend */
     bool stuck;         /* a thread is still blocked, so nothing may be freed */
 };

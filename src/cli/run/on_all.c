@@ -8,6 +8,7 @@
 #include "host/machine.h"
 #include "host/supervised_child.h"
 #include "input/sources/stream.h"
+#include "wire/ending.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -18,10 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    MAX_UNPRINTED = 256, /* hosts, each of which keeps three files open */
-    MAX_COUNTED_FAILURES = 101,
-};
+enum { MAX_UNPRINTED = 256 }; /* hosts, each of which keeps three files open */
 
 enum kept { KEPT_OUT, KEPT_ERR, KEPT_LOG, KEPT_COUNT };
 
@@ -191,5 +189,5 @@ int on_all_run(struct options *options, int (*run)(struct options *options))
     words_free(&all.paths);
     free(all.runs);
     logins_free(&all.logins);
-    return going ? (int)MIN(all.failed, MAX_COUNTED_FAILURES) : console_fail(&error);
+    return going ? (int)MIN(all.failed, ENDING_MAX_COUNTED_FAILURES) : console_fail(&error);
 }

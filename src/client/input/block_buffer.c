@@ -1,11 +1,12 @@
 #include "client/input/block_buffer.h"
 
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
+#include "host/kernel/file_system.h"
 #include "wire/proto.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* Parts begin on a page, so that the whole of one can be given back. */
@@ -20,10 +21,10 @@ static bool keep(struct block_buffer *block_buffer, uint64_t task, const struct 
                  Wire__FilePart *range, struct error *error)
 {
     if (!block_buffer->path) {
-        block_buffer->fd = memfd_create("blocks", MFD_CLOEXEC);
+        block_buffer->fd = descriptor_in_memory("blocks");
         if (block_buffer->fd < 0)
             return fail_errno(error, "cannot keep a block of the input");
-        block_buffer->path = alloc_format("/proc/%d/fd/%d", getpid(), block_buffer->fd);
+        block_buffer->path = alloc_string(descriptor_shared_path(block_buffer->fd).text);
     }
     const size_t body_size = block->path ? 0 : block->size;
     if (lseek(block_buffer->fd, (off_t)block_buffer->end, SEEK_SET) < 0 ||
@@ -68,8 +69,7 @@ void block_buffer_release(struct block_buffer *block_buffer, uint64_t task)
 {
     struct block_part *part = map_take(&block_buffer->parts, task);
     if (part)
-        fallocate(block_buffer->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)part->offset,
-                  (off_t)part->size);
+        file_system_discard(block_buffer->fd, part->offset, part->size);
     free(part);
 }
 

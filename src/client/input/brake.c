@@ -1,16 +1,15 @@
 #include "client/input/brake.h"
 
-#include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "host/clock.h"
 #include "host/pressure.h"
+#include "host/shell_command.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -25,7 +24,8 @@ struct brake {
     _Atomic double delay_ms;
     uint64_t passed_ms;
     struct pressure pressure;
-    bool has_warned;
+    pid_t watch;       /* the command that brake_watch() has started, if above 0 */
+    uint64_t watch_ms; /* when it starts the next */
 };
 
 const char *brake_option(const struct brake_options *options)
@@ -54,45 +54,42 @@ void brake_note(struct brake *brake, uint32_t failed_tries, bool succeeded)
     brake->delay_ms = fmax(brake->least_delay_ms, fmin(delay_ms, MAX_DELAY_MS));
 }
 
-static bool run_limit(const struct brake *brake, int *status, struct error *error)
+static pid_t start_limit(const struct brake *brake)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    struct words argv = {0};
-    words_add(&argv, brake->shell);
-    words_add(&argv, "-c");
-    words_add(&argv, brake->options->limit);
-    pid_t pid;
-    errno = posix_spawnp(&pid, brake->shell, &actions, &attributes, argv.items, environ);
-    const bool ran = (errno == 0 && TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) == pid) ||
-                     fail_errno(error, "cannot run the command of --limit");
-    words_free(&argv);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return ran;
+    return shell_command_start(brake->shell, brake->options->limit, -1, STDOUT_FILENO);
 }
 
-static bool check_limit(struct brake *brake, bool *is_over, struct error *error)
+static bool check_limit(const struct brake *brake, bool *is_over, struct error *error)
 {
     int status = 0;
-    if (brake->options->limit && !run_limit(brake, &status, error))
-        return false;
+    const pid_t pid = brake->options->limit ? start_limit(brake) : 0;
+    if (pid < 0 || (pid && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) != pid))
+        return fail_errno(error, "cannot run the command of --limit");
     *is_over = status != 0;
-    if (WEXITSTATUS(status) > 2)
-        return fail(error, "the command of --limit must exit with 0, 1 or 2, and not %d",
-                    WEXITSTATUS(status));
-    if (WEXITSTATUS(status) == 2 && !brake->has_warned) {
-        console_say("--limit asks for a task to be killed, but Muster only starts no more");
-        brake->has_warned = true;
+    return WEXITSTATUS(status) <= BRAKE_FAR_OVER ||
+           fail(error, "the command of --limit must exit with 0, 1 or 2, and not %d",
+                WEXITSTATUS(status));
+}
+
+enum brake_level brake_watch(struct brake *brake)
+{
+    if (!brake->options->limit)
+        return BRAKE_UNKNOWN;
+    if (brake->watch <= 0) {
+        if (!brake->watch_ms)
+            brake->watch_ms = clock_steady_ms() + SAMPLE_MS;
+        if (clock_steady_ms() >= brake->watch_ms)
+            brake->watch = start_limit(brake);
+        return BRAKE_UNKNOWN;
     }
-    return true;
+    int status = -1;
+    if (waitpid(brake->watch, &status, WNOHANG) == 0)
+        return BRAKE_UNKNOWN;
+    brake->watch = 0;
+    brake->watch_ms = 0;
+    /* A command that is broken must not hold the tasks for ever; brake_pass() reports it. */
+    return WIFEXITED(status) && WEXITSTATUS(status) <= BRAKE_FAR_OVER ? WEXITSTATUS(status)
+                                                                      : BRAKE_BELOW;
 }
 
 static bool is_strained(struct brake *brake)
@@ -148,7 +145,10 @@ bool brake_pass(struct brake *brake, const char *command, bool *declined, bool *
 
 void brake_free(struct brake *brake)
 {
-    if (brake)
-        pressure_free(&brake->pressure);
+    if (!brake)
+        return;
+    if (brake->watch > 0 && kill(brake->watch, SIGKILL) == 0)
+        waitpid(brake->watch, NULL, 0);
+    pressure_free(&brake->pressure);
     free(brake);
 }

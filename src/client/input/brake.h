@@ -1,4 +1,4 @@
-/* Holds back a local run's next task for --limit, --noswap, --delay with auto and --interactive,
+/* Holds back a run's next task for --limit, --noswap, --delay with auto and --interactive,
  * and for Perl whose result depends on when it is asked. Under a brake, a task is read only when a
  * slot is free, so that it starts once it has passed. */
 #pragma once
@@ -15,6 +15,9 @@ struct brake_options {
     bool asks; /* --interactive */
 };
 
+/* The first three are the exit statuses of the command of --limit. */
+enum brake_level { BRAKE_BELOW, BRAKE_OVER, BRAKE_FAR_OVER, BRAKE_UNKNOWN };
+
 struct brake;
 
 /* The option that needs a brake, or NULL if none does. */
@@ -24,6 +27,9 @@ struct brake *brake_new(const struct brake_options *options, const char *shell, 
 /* Waits until a task may start. *declined says whether the user has said no to its command. */
 bool brake_pass(struct brake *brake, const char *command, bool *declined, bool *has_waited,
                 struct error *error);
+/* For a timer on the loop: runs that command about once a second, also when no task is due, and
+ * gives each answer once. It never waits. */
+enum brake_level brake_watch(struct brake *brake);
 /* From any thread: a task has ended. */
 void brake_note(struct brake *brake, uint32_t failed_tries, bool succeeded);
 void brake_free(struct brake *brake);

@@ -1,6 +1,7 @@
 #include "client/input/packer.h"
 
 #include "base/file.h"
+#include "host/kernel/descriptor.h"
 #include "job/manifest.h"
 #include "store/name.h"
 #include "store/tree.h"
@@ -13,7 +14,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 /* The first task to name a path has it. */
@@ -71,7 +71,7 @@ static bool claim_returns(struct packer *packer, const struct words *homes, uint
 static bool check_way_home(const char *directory, const char *home, struct error *trouble)
 {
     const char *slash = strrchr(home, '/');
-    const int base_fd = slash ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    const int base_fd = slash ? descriptor_of_place(AT_FDCWD, directory, O_DIRECTORY) : -1;
     if (base_fd < 0)
         return true;
     char *parent = alloc_bytes(home, (size_t)(slash - home));
@@ -134,16 +134,7 @@ static bool write_body(int fd, const struct block *block)
         return copy_standard_input(fd);
     if (!block->path)
         return file_write_all(fd, block->data, block->size);
-    const int source = open(block->path, O_RDONLY | O_CLOEXEC);
-    if (source < 0)
-        return false;
-    off_t offset = (off_t)block->offset;
-    const off_t end = offset + (off_t)block->size;
-    errno = ENODATA; /* if the file has shrunk */
-    while (offset < end && sendfile(fd, source, &offset, (size_t)(end - offset)) > 0) {
-    }
-    close(source);
-    return offset == end;
+    return file_copy_part(fd, block->path, block->offset, block->size);
 }
 
 static bool pack_block(struct store *store, Wire__Task *task, const struct block *block,

@@ -145,8 +145,7 @@ static bool is_finished(struct source *source, const struct source_task *task)
 {
     const struct template_values values = values_of(source, task->seq, args_of(&task->args));
     struct buffer *past = &source->scratch;
-    const struct args name =
-        evaluator_is_empty(&source->evaluator) ? values.stored : computed_strip(values.stored);
+    const struct args name = computed_strip(values.stored);
     const enum history_match at_place = source->key == SOURCE_BY_PLACE
                                             ? history_get_place(source->history, task->seq, past)
                                             : HISTORY_NEW;
@@ -255,11 +254,15 @@ static enum feed_status read_next(struct source *source, struct source_task *tas
         if (status != FEED_MORE)
             return status;
         task->seq = ++source->seq;
+        if (source->host_groups.names.count &&
+            !host_groups_take(&source->host_groups, &task->args, error))
+            return FEED_FAILED;
         skipped =
             source->feed && !template_admits(source->job_templates->command, args_of(&task->args));
         if (!skipped && !evaluator_is_empty(&source->evaluator) &&
             !evaluator_judge(&source->evaluator, task->seq, &task->args, &skipped, error))
             return FEED_FAILED;
+        source->left_out += skipped;
         if (skipped && source->spreader)
             spreader_release(source->spreader, task->seq);
     }
@@ -382,7 +385,7 @@ static bool pass_brake(struct source *source, struct source_task *task, bool *de
     bool has_waited;
     if (!brake_pass(source->brake, buffer_text(&source->scratch), declined, &has_waited, error))
         return false;
-    if (!has_waited || !(source->evaluator.uses & TEMPLATE_TIMELY))
+    if (!has_waited || !(source->evaluator.uses & TEMPLATE_TIMELY) || task->spec)
         return true;
     buffer_resize(&task->args, computed_strip(args_of(&task->args)).size);
     return evaluator_judge(&source->evaluator, task->seq, &task->args, declined, error);
@@ -400,7 +403,10 @@ enum feed_status source_next(struct source *source, struct source_task *task, st
     enum feed_status status;
     bool declined = false;
     do {
+        source->left_out += declined;
         status = take_next(source, task, error);
+        if (status == FEED_MORE && source->host_groups.names.count)
+            task->spec = host_groups_spec(&source->host_groups, args_of(&task->args));
         if (status == FEED_MORE &&
             ((source->brake && !pass_brake(source, task, &declined, error)) ||
              (!declined && source->task_templates.templates.count &&
@@ -430,6 +436,7 @@ void source_free(struct source *source)
     spreader_close(source->spreader);
     evaluator_free(&source->evaluator);
     task_templates_free(&source->task_templates);
+    host_groups_free(&source->host_groups);
     brake_free(source->brake);
     history_free(source->counted);
     task_frames_free(&source->frames);

@@ -8,6 +8,7 @@
 #include "client/input/brake.h"
 #include "client/input/declared.h"
 #include "client/input/evaluator.h"
+#include "client/input/host_groups.h"
 #include "client/input/spreader.h"
 #include "client/input/task_frames.h"
 #include "client/input/task_templates.h"
@@ -41,6 +42,7 @@ struct source {
 
     struct evaluator evaluator;
     struct task_templates task_templates;
+    struct host_groups host_groups;
     struct brake *brake; /* or NULL */
     bool counts_first;   /* the whole feed is read into `counted` before any task is given */
     struct history *counted;
@@ -63,6 +65,7 @@ struct source {
     uint64_t seq; /* the last one given */
     uint64_t skipped;
     uint64_t skipped_failures;
+    uint64_t left_out;     /* by Perl, {choose_k}, {uniq} or --interactive */
     struct words warnings; /* for the reader to take */
     struct buffer scratch;
 };
@@ -72,7 +75,7 @@ struct source_task {
     uint64_t replaces;
     struct buffer args;
     struct block block; /* of a stream */
-    /* Of a graph. They last until the next call, and either may be NULL. */
+    /* Of a graph, or under --hostgroups. They last until the next call, and either may be NULL. */
     Wire__TaskSpec *spec;
     const char *trouble;
     /* Of a task with a Flow: files of the job's directory that have been hashed, and are not

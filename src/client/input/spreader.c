@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/shared_pipe.h"
+#include "host/splice.h"
 #include "input/sources/row_key.h"
 #include "input/sources/stream.h"
 
@@ -12,10 +13,9 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
-
-enum { TEE_READ_BYTES = 256 << 10 };
 
 struct outlet {
     uint64_t seq;
@@ -188,7 +188,38 @@ static struct outlet *await_turn(struct spreader *spreader)
                 break;
         }
     }
+    spreader->hooks->warn(spreader->hooks->context,
+                          "every task of --round-robin has ended before the input");
     return NULL;
+}
+
+static void give_held(struct outlet *outlet, struct stream *stream, size_t size)
+{
+    give(outlet, stream_data(stream), size);
+    stream->used_bytes += size;
+}
+
+/* A task cannot tell where its blocks end, unless their order is fixed. So most of each goes to it
+ * unseen, and only the end of a line is looked for. */
+static enum feed_status deal_unseen(struct spreader *spreader, struct stream *stream,
+                                    size_t block_bytes, struct error *error)
+{
+    for (struct outlet *outlet;
+         (!stream->ended || stream_size(stream)) && (outlet = await_turn(spreader));) {
+        give_held(outlet, stream, stream_size(stream));
+        if (!stream->ended && !outlet->unsent.size)
+            splice_some(stream->fd, outlet->write_end, block_bytes - STREAM_READ_BYTES);
+        for (const char *end = NULL; !end && !stream->ended;) {
+            if (!stream_read_more(stream, STREAM_READ_BYTES, error))
+                return FEED_FAILED;
+            end = memrchr(stream_data(stream), '\n', stream_size(stream));
+            give_held(outlet, stream,
+                      end ? (size_t)(end + 1 - stream_data(stream)) : stream_size(stream));
+            if (!end)
+                drain(spreader);
+        }
+    }
+    return FEED_END;
 }
 
 static enum feed_status deal(struct spreader *spreader, uint64_t seq, struct block *input,
@@ -206,12 +237,13 @@ static enum feed_status deal(struct spreader *spreader, uint64_t seq, struct blo
             return FEED_MORE;
         }
         struct outlet *outlet = await_turn(spreader);
-        if (!outlet) {
-            spreader->hooks->warn(spreader->hooks->context,
-                                  "every task of --round-robin has ended before the input");
+        if (!outlet)
             return FEED_END;
-        }
         give(outlet, block.data, block.size);
+        size_t block_bytes;
+        struct stream *lines = blocks_rest_as_lines(spreader->blocks, &block_bytes);
+        if (lines && !spreader->options->in_turn && block_bytes / 2 > STREAM_READ_BYTES)
+            return deal_unseen(spreader, lines, block_bytes, error);
     }
     return status;
 }
@@ -259,14 +291,13 @@ static enum feed_status copy(struct spreader *spreader, struct error *error)
 {
     const struct words *paths = &spreader->input->paths;
     struct stream stream;
-    bool read = stream_open(&stream, paths->count ? paths->items[0] : "-", error);
-    while (read && !stream.ended && has_readers(spreader)) {
-        read = stream_read_more(&stream, TEE_READ_BYTES, error);
-        for (size_t i = 0; i < spreader->count; i++)
-            give(&spreader->outlets[i], stream_data(&stream), stream_size(&stream));
-        stream.used_bytes += stream_size(&stream);
-        drain(spreader);
-    }
+    int **outputs = alloc_zeroed(spreader->count + 1, sizeof *outputs);
+    for (size_t i = 0; i < spreader->count; i++)
+        outputs[i] = &spreader->outlets[i].write_end;
+    const bool read = stream_open(&stream, paths->count ? paths->items[0] : "-", error) &&
+                      (!spreader->count || splice_to_all(stream.fd, outputs, spreader->count) ||
+                       fail_errno(error, "cannot read %s", stream.name));
+    free(outputs);
     stream_free(&stream);
     return read ? FEED_END : FEED_FAILED;
 }

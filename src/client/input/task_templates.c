@@ -15,22 +15,23 @@ bool task_templates_add(struct task_templates *files, const Wire__Syntax *syntax
         if (!template)
             return false;
         deque_push_back(&files->templates, template);
-        if (template_uses(template) & TEMPLATE_SLOT)
+        if ((template_uses(template) & TEMPLATE_SLOT) && !files->has_one_slot)
             return fail(error, "--template cannot use the slot, which a task gets only when it "
-                               "starts; use {#}");
+                               "starts; use {#} or -j1");
     }
     return true;
 }
 
-/* Tasks are read before others have run, so two that share a name must also share its text. */
+/* Where tasks are read before others have run, two that share a name must also share its text. */
 static bool write_one(struct task_templates *files, struct buffer *name, const struct buffer *text,
                       struct error *error)
 {
     const char *path = buffer_text(name);
     const bool is_taken = history_claim(files->written, path, name->size) != HISTORY_NEW;
     history_add(files->written, path, name->size, false);
-    if (!is_taken) {
+    if (!is_taken)
         history_add_redo(files->written, ++files->written_count, 0, path, name->size);
+    if (!is_taken || files->has_one_slot) {
         return file_create(path, O_TRUNC, 0666, text->data, text->size) ||
                fail_errno(error, "cannot write %s", path);
     }
@@ -39,7 +40,7 @@ static bool write_one(struct task_templates *files, struct buffer *name, const s
                         memcmp(buffer_text(&old), text->data, old.size) == 0;
     buffer_free(&old);
     return agrees ||
-           fail(error, "--template gives two tasks the file %s; {#} makes names differ", path);
+           fail(error, "--template gives two tasks the file %s; use {#} in its name, or -j1", path);
 }
 
 bool task_templates_write(struct task_templates *files, const struct template_values *values,

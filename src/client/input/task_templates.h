@@ -8,6 +8,7 @@
 /* A zeroed one writes nothing. */
 struct task_templates {
     struct deque templates;  /* of each file's name, and then of its text */
+    bool has_one_slot;       /* and each task is read only when the one before has ended */
     bool cleans_up;          /* the files are removed when it is freed */
     struct history *written; /* their names, or NULL */
     uint64_t written_count;

@@ -1,6 +1,7 @@
 #include "client/lock/lock_thread.h"
 
 #include "host/clock.h"
+#include "host/condition.h"
 #include "loop/loop.h"
 #include "wire/proto.h"
 
@@ -36,7 +37,7 @@ static void on_news(void *context, enum lease_client_news news, const Wire__Repl
         lock_thread->deadline_ms =
             news == LEASE_CLIENT_HELD ? lock_client_deadline_ms(lock_thread->lock_client) : 0;
     if (news == LEASE_CLIENT_HELD && hooks->leased)
-        hooks->leased(lock_thread->deadline_ms);
+        hooks->leased(hooks->context, lock_thread->deadline_ms);
     if (was_held && !lock_thread->deadline_ms && hooks->lost)
         hooks->lost(hooks->context, reply->why);
     pthread_mutex_lock(&lock_thread->mutex);
@@ -113,7 +114,7 @@ struct lock_thread *lock_thread_open(bool local, const struct lock_thread_hooks 
     if (hooks)
         lock_thread->hooks = *hooks;
     pthread_mutex_init(&lock_thread->mutex, NULL);
-    pthread_cond_init(&lock_thread->answered, NULL);
+    condition_init(&lock_thread->answered);
     const bool started = start(lock_thread, &lock_endpoint, error);
     free(lock_endpoint.directory);
     if (started)
@@ -127,8 +128,7 @@ static void await(struct lock_thread *lock_thread, uint64_t timeout_ms)
 {
     const struct timespec deadline = clock_deadline(clock_steady_ms() + timeout_ms);
     while (!lock_thread->reply &&
-           pthread_cond_clockwait(&lock_thread->answered, &lock_thread->mutex, CLOCK_MONOTONIC,
-                                  &deadline) == 0) {
+           condition_wait_until(&lock_thread->answered, &lock_thread->mutex, &deadline)) {
     }
 }
 

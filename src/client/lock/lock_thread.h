@@ -10,7 +10,8 @@ struct lock_thread_hooks {
     /* Each may be NULL, and runs on that thread. */
     void (*stalled)(void *context, const char *why); /* once for each lock request */
     void (*lost)(void *context, const char *why);    /* the lease */
-    void (*leased)(uint64_t until_ms); /* for the first time or for longer, on clock_boot_ms() */
+    /* For the first time or for longer, on clock_boot_ms(). */
+    void (*leased)(void *context, uint64_t until_ms);
 };
 
 #define LOCK_THREAD_FOR_EVER (UINT64_MAX / 2) /* which leaves room to add the time */

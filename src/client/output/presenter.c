@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "client/executor/executor.h"
+#include "client/output/compressor.h"
 #include "client/output/dissent.h"
 #include "client/output/drive_results.h"
 #include "client/output/result_stream.h"
@@ -173,13 +174,11 @@ static bool save_as_file(struct presenter *presenter, const struct record *recor
                          struct error *error)
 {
     char *path = alloc_format("%s/parXXXXXX.par", presenter->files);
-    struct outlet outlet = {.fd = mkostemps(path, (int)strlen(".par"), O_CLOEXEC), .name = path};
+    const int fd = mkostemps(path, (int)strlen(".par"), O_CLOEXEC);
     struct record_output untagged = record->out;
     untagged.tag = NULL;
-    bool saved = outlet.fd >= 0 ? record_output_walk(&untagged, write_bytes, &outlet, error)
-                                : fail_errno(error, "cannot create %s", path);
-    if (outlet.fd >= 0 && close(outlet.fd) != 0 && saved)
-        saved = fail_errno(error, "cannot write to %s", path);
+    bool saved = fd >= 0 ? compressor_save(record->compressor, &untagged, fd, path, error)
+                         : fail_errno(error, "cannot create %s", path);
     if (!saved)
         unlink(path);
     saved = saved && print_path(presenter, record, path, error);
@@ -208,6 +207,20 @@ static bool assign(struct presenter *presenter, const struct record *record, str
     return printed;
 }
 
+static bool print_latest(struct presenter *presenter, const struct record *record, bool has_ended,
+                         struct error *error)
+{
+    struct latest_lines *lines = presenter->latest_lines;
+    struct buffer text = {0};
+    const bool printed =
+        latest_lines_update(lines, record, has_ended, &text, error) &&
+        print(presenter, STDOUT_FILENO, &(struct record_output){text.data, .size = text.size},
+              error) &&
+        (latest_lines_take_errors(lines) || print(presenter, STDERR_FILENO, &record->err, error));
+    buffer_free(&text);
+    return printed;
+}
+
 bool presenter_flush(struct presenter *presenter, struct error *error)
 {
     if (presenter->executor)
@@ -219,9 +232,11 @@ bool presenter_flush(struct presenter *presenter, struct error *error)
     return false;
 }
 
-static bool write_outputs(struct presenter *presenter, const struct record *record,
+static bool write_outputs(struct presenter *presenter, const struct record *record, bool has_ended,
                           struct error *error)
 {
+    if (presenter->latest_lines)
+        return print_latest(presenter, record, has_ended, error);
     if (presenter->result_fd) {
         const bool sent =
             result_stream_write(presenter->result_fd, &presenter->unsent, record, error);
@@ -252,6 +267,7 @@ static void tell_trouble(struct presenter *presenter, const struct record *recor
         text_add_printable(&line, record->command, SHOWN_COMMAND_BYTES);
         buffer_add_byte(&line, '\n');
     }
+    latest_lines_erase(presenter->latest_lines);
     file_write_all(STDERR_FILENO, line.data, line.size);
     presenter->mid_line = false;
     buffer_free(&line);
@@ -282,7 +298,7 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
     bool written = (!result->n_files || flow_of(piece->task) ||
                     unpacker_unpack(presenter->store, presenter->job_templates, &record->values,
                                     piece->result, copy, error)) &&
-                   write_outputs(presenter, record, error);
+                   write_outputs(presenter, record, true, error);
     if (written && (result->trouble[0] || dissent_is_due(result)))
         tell_trouble(presenter, record, result);
     /* Last, since the log says that the output is out (promise 3). A blocked task gets no line, or
@@ -305,6 +321,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     record.values.slot = result ? result->slot : chunk->slot;
     record.values.slots = result ? result->slots : chunk->slots;
     record.values.total = total;
+    record.compressor = presenter->compressor;
     char *tag = tag_of(presenter, &record.values);
     const char *line_end =
         paint(presenter, record.values.seq, result && result_failed(result), &tag);
@@ -323,7 +340,7 @@ static bool write_copy(struct presenter *presenter, const Wire__Piece *piece, si
     record.err = output_of(err, err_path, tag);
     record.out.line_end = record.err.line_end = line_end;
     const bool written = result ? write_result(presenter, piece, copy, &record, error)
-                                : write_outputs(presenter, &record, error);
+                                : write_outputs(presenter, &record, false, error);
     free(err_path);
     free(out_path);
     free(lead);
@@ -353,7 +370,7 @@ static bool adds_nothing(const struct presenter *presenter)
     return !presenter->parset && !presenter->colors && !presenter->colors_failed &&
            !presenter->joblog && !presenter->results && !presenter->files && !presenter->verbose &&
            !presenter->trace && !presenter->drive_results && !presenter->result_fd &&
-           !presenter->once_filter && !presenter->graph_hooks;
+           !presenter->once_filter && !presenter->graph_hooks && !presenter->latest_lines;
 }
 
 bool presenter_write(struct presenter *presenter, const Wire__Piece *piece, uint64_t total,
@@ -388,6 +405,7 @@ void presenter_free(struct presenter *presenter)
     buffer_free(&presenter->unsent);
     once_filter_free(presenter->once_filter);
     template_free(presenter->tag);
+    latest_lines_free(presenter->latest_lines);
     parset_close(presenter->parset);
     joblog_close(presenter->joblog);
     results_close(presenter->results);

@@ -5,6 +5,7 @@
 
 #include "client/graph_hooks.h"
 #include "client/output/joblog.h"
+#include "client/output/latest_lines.h"
 #include "client/output/once_filter.h"
 #include "client/output/parset.h"
 #include "client/output/results.h"
@@ -27,6 +28,8 @@ struct presenter {
     const struct graph_hooks *graph_hooks; /* if set, it takes every piece */
     struct executor *executor;             /* if set, it takes each piece as it is */
     struct parset *parset;                 /* or NULL */
+    struct latest_lines *latest_lines;     /* or NULL */
+    const char *compressor;                /* for the files of results and of --files, or NULL */
     bool colors;                           /* each task's lines get a colour of their own */
     bool colors_failed;                    /* those of a failed task are white on red */
     bool verbose;

@@ -79,6 +79,7 @@ static void write_item(struct printer *printer, struct item *item)
         printer->failed = !item->written;
         printer->reader_gone = printer->presenter->reader_gone;
     } else if (item->text && !item->is_status) {
+        latest_lines_erase(printer->presenter->latest_lines);
         write_text(item->text);
         printer->presenter->mid_line = false;
     }

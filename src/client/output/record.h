@@ -29,6 +29,7 @@ struct record {
     uint64_t received_bytes;
     struct record_output out;
     struct record_output err;
+    const char *compressor; /* the command that files of those two go through, or NULL */
 };
 
 /* False ends the walk. */

@@ -1,6 +1,7 @@
 #include "client/output/results.h"
 
 #include "base/file.h"
+#include "client/output/compressor.h"
 #include "client/output/results_table.h"
 
 #include <errno.h>
@@ -176,27 +177,14 @@ static bool cannot_write(const char *path, struct error *error)
     return fail_errno(error, "cannot write %.*s", SHOWN_PATH_BYTES, path);
 }
 
-struct copy {
-    int fd;
-    const char *path;
-};
-
-static bool copy_chunk(void *context, const char *bytes, size_t size, struct error *error)
-{
-    const struct copy *copy = context;
-    return file_write_all(copy->fd, bytes, size) || cannot_write(copy->path, error);
-}
-
 static bool store(const char *path, const char *draft, const struct record_output *output,
-                  struct error *error)
+                  const char *compressor, struct error *error)
 {
-    struct copy copy = {open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666),
-                        path};
-    if (copy.fd < 0)
+    const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (fd < 0)
         return cannot_write(path, error);
-    bool stored = record_output_walk(output, copy_chunk, &copy, error);
-    const bool closed = close(copy.fd) == 0;
-    stored = stored && ((closed && rename(draft, path) == 0) || cannot_write(path, error));
+    const bool stored = compressor_save(compressor, output, fd, path, error) &&
+                        (rename(draft, path) == 0 || cannot_write(path, error));
     if (!stored)
         unlink(draft);
     return stored;
@@ -217,7 +205,8 @@ static bool write_files(const struct results *results, const struct record *reco
                   (unlink(mark) == 0 || errno == ENOENT || cannot_write(mark, error));
     for (enum part part = PART_STDOUT; stored && part <= PART_SEQ; part++) {
         char *path = path_of(results, &record->values, part);
-        stored = store(path, draft, &parts[part], error);
+        stored =
+            store(path, draft, &parts[part], part == PART_SEQ ? NULL : record->compressor, error);
         free(path);
     }
     free(draft);

@@ -1,5 +1,6 @@
 #include "client/pool/watch.h"
 
+#include "base/old_libuv.h"
 #include "base/text.h"
 #include "wire/blobs.h"
 #include "wire/proto.h"
@@ -114,7 +115,7 @@ static void release_blobs(struct watch *watch)
 
 static void drop_page(struct watch *watch)
 {
-    uv_idle_stop(&watch->idle);
+    old_libuv_idle_stop(&watch->idle);
     release_blobs(watch);
     proto_free(watch->page);
     watch->page = NULL;
@@ -144,7 +145,7 @@ static void on_idle(uv_idle_t *idle)
     struct watch *watch = idle->data;
     while (watch->request.wants_outcomes && watch->next < watch->page->n_outcomes) {
         if (watch->held) {
-            uv_idle_stop(idle);
+            old_libuv_idle_stop(idle);
             return;
         }
         watch->hooks.outcome(watch->hooks.context, watch->page->outcomes[watch->next++]);

@@ -232,10 +232,10 @@ static bool stays_touched(const struct coordinator *coordinator, const struct jo
     return job->ballots.list.count || job->probation.job_workers.count ||
            job->unstored.loans.count || job->gang_result.state != GANG_RESULT_WAITING ||
            job->loans.ahead || job->steal_peers.rest_ms || job->dependencies.released.count ||
-           job->flow_queue.waiting.count || job->takeover.earlier.size ||
-           job->steering.must_sweep || (job->readiness.ready && gang_goes_on(job)) ||
-           retry_awaits_commit(coordinator, job) || submitter_is_awaited(job) ||
-           staged_job_is_waiting(job);
+           job->dependencies.uncommitted.count || job->flow_queue.waiting.count ||
+           job->takeover.earlier.size || job->steering.must_sweep ||
+           (job->readiness.ready && gang_goes_on(job)) || retry_awaits_commit(coordinator, job) ||
+           submitter_is_awaited(job) || staged_job_is_waiting(job);
 }
 
 /* Asserts every derived count against what it counts. A count that has drifted stays wrong, so it

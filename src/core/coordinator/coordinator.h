@@ -46,6 +46,10 @@ struct coordinator {
     uint64_t last_lease;
     char *disk_trouble;   /* why the ledger has no room for new work, or NULL */
     bool awaited_reports; /* at the last step */
+    /* Another coordinator may take over at any time, and must find a reason for each loan in the
+     * ledger. So none is made before its task, its predecessors' results and its worker are there.
+     */
+    bool replicated;
     size_t steps_to_check;
 };
 

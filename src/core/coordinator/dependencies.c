@@ -1,6 +1,7 @@
 #include "core/coordinator/dependencies.h"
 
 #include "base/alloc.h"
+#include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/result_commit.h"
 #include "wire/flow.h"
@@ -41,6 +42,7 @@ struct edge {
 struct blocked {
     uint64_t id;
     uint64_t failed_predecessor;
+    uint64_t awaited_write; /* while it is among the uncommitted */
     uint32_t unmet;
     uint32_t edge_count;
     size_t task_bytes;
@@ -92,9 +94,18 @@ static size_t size_of(const struct blocked *blocked)
     return sizeof *blocked + blocked->edge_count * sizeof(struct edge) + blocked->task_bytes;
 }
 
-static void block(struct dependencies *dependencies, const Wire__Task *task, uint32_t edge_count,
+static void release(struct job *job, struct blocked *blocked)
+{
+    blocked->awaited_write = job->coordinator->outbox->writes;
+    deque_push_back(job->coordinator->replicated ? &job->dependencies.uncommitted
+                                                 : &job->dependencies.released,
+                    blocked);
+}
+
+static void block(struct job *job, const Wire__Task *task, uint32_t edge_count,
                   uint64_t failed_predecessor)
 {
+    struct dependencies *dependencies = &job->dependencies;
     const struct blocked head = {.id = task->id,
                                  .failed_predecessor = failed_predecessor,
                                  .edge_count = edge_count,
@@ -113,7 +124,7 @@ static void block(struct dependencies *dependencies, const Wire__Task *task, uin
     dependencies->blocked++;
     dependencies->blocked_bytes += size_of(blocked);
     if (!blocked->unmet)
-        deque_push_back(&dependencies->released, blocked);
+        release(job, blocked);
 }
 
 bool dependencies_admit(struct job *job, const Wire__Task *task)
@@ -123,16 +134,18 @@ bool dependencies_admit(struct job *job, const Wire__Task *task)
     if (state != TASK_ABSENT && state != TASK_RESET)
         return false;
     struct blocked head = {0};
+    bool awaits_commit = false;
     flow_queue_note_task(&job->flow_queue, task);
     for (size_t i = 0; i < count_predecessors(task); i++) {
         const enum task_state before = state_of(dependencies, predecessor_at(task, i));
         head.edge_count += is_pending(before);
+        awaits_commit |= before == TASK_DONE && job->coordinator->replicated;
         head.failed_predecessor =
             before == TASK_FAILED ? predecessor_at(task, i) : head.failed_predecessor;
     }
-    const bool ready = !head.edge_count && !head.failed_predecessor;
+    const bool ready = !head.edge_count && !head.failed_predecessor && !awaits_commit;
     if (!ready)
-        block(dependencies, task, head.edge_count, head.failed_predecessor);
+        block(job, task, head.edge_count, head.failed_predecessor);
     set_state(dependencies, task->id, range_count(task), ready ? TASK_READY : TASK_BLOCKED);
     return ready;
 }
@@ -150,9 +163,14 @@ void dependencies_finish(struct job *job, const Wire__Task *task, const Wire__Re
         for (struct edge *edge = map_take(&dependencies->followers, id); edge; edge = edge->next) {
             edge->follower->failed_predecessor = failed ? id : edge->follower->failed_predecessor;
             if (--edge->follower->unmet == 0)
-                deque_push_back(&dependencies->released, edge->follower);
+                release(job, edge->follower);
         }
     }
+}
+
+bool dependencies_await_commit_of(const struct job *job, const Wire__Task *task)
+{
+    return job->coordinator->replicated && map_get(&job->dependencies.followers, task->id);
 }
 
 static void refuse(struct job *job, Wire__Task *task, uint64_t predecessor)
@@ -202,6 +220,11 @@ void dependencies_advance(struct job *job)
     /* The ledger may have reset a failure already, and would keep a task blocked behind it. */
     if (!job->spec->graph || job->retries.awaits_ledger)
         return;
+    struct deque *uncommitted = &job->dependencies.uncommitted;
+    while (uncommitted->count &&
+           ((const struct blocked *)deque_at(uncommitted, 0))->awaited_write <=
+               job->coordinator->outbox->committed)
+        deque_push_back(&job->dependencies.released, deque_pop_front(uncommitted));
     do {
         pass_released(job);
         flow_queue_advance(job);
@@ -261,6 +284,7 @@ void dependencies_free(struct dependencies *dependencies)
             if (--edge->follower->unmet == 0)
                 deque_push_back(&dependencies->released, edge->follower);
     deque_free(&dependencies->released, free);
+    deque_free(&dependencies->uncommitted, free);
     map_free(&dependencies->followers, NULL);
     map_free(&dependencies->keys, free);
     buffer_free(&dependencies->states);

@@ -22,9 +22,10 @@ enum { DEPENDENCIES_MAX_BYTES = 16 << 20 };
 
 /* Of one job. Zeroed, it is ready. */
 struct dependencies {
-    struct buffer states;  /* a byte for each task up to the last that has arrived */
-    struct map followers;  /* by predecessor, a list of edges */
-    struct deque released; /* blocked tasks whose predecessors are all final */
+    struct buffer states;     /* a byte for each task up to the last that has arrived */
+    struct map followers;     /* by predecessor, a list of edges */
+    struct deque released;    /* blocked tasks whose predecessors are all final */
+    struct deque uncommitted; /* the same, while those results must still become durable */
     size_t blocked;
     size_t blocked_bytes;
     size_t unloaded; /* tasks that a retry has reset, and that have yet to arrive again */
@@ -35,6 +36,8 @@ struct dependencies {
 bool dependencies_admit(struct job *job, const Wire__Task *task);
 /* The task, or the range, has its final result. */
 void dependencies_finish(struct job *job, const Wire__Task *task, const Wire__Result *result);
+/* Whether a task waits for this one's result to be durable. */
+bool dependencies_await_commit_of(const struct job *job, const Wire__Task *task);
 /* Passes the released tasks to flow/flow_queue.h, or fails them as blocked. */
 void dependencies_advance(struct job *job);
 

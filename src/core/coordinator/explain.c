@@ -160,8 +160,8 @@ static void explain_needs(const struct coordinator *coordinator, const Wire__Job
         for (size_t k = 0; k < coordinator->members.list.count; k++) {
             const struct member *member = deque_at(&coordinator->members.list, k);
             if (member->state != MEMBER_LOST && member->hello->slots)
-                most = MAX(most, amount_of(member->hello->resources, member->hello->n_resources,
-                                           need->name));
+                most = MAX(most, amount_supply(member->hello->resources, member->hello->n_resources,
+                                               need->name));
         }
         if (most < need->amount)
             say(reasons, INSPECT_WHY_WORKERS,

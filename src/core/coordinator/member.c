@@ -99,10 +99,25 @@ void member_restore(struct coordinator *coordinator, const Wire__Member *record)
     }
 }
 
+/* A worker on the former leader's machine has most likely gone with it, and every job would wait
+ * for it. If it lives, it has noticed the silence by then. */
+static void shorten_grace(struct coordinator *coordinator, uint64_t machine)
+{
+    for (size_t i = 0; i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
+        if (member->awaited && member->hello->machine == machine)
+            member->away_ticks = MEMBER_GRACE_TICKS - MEMBER_SHORT_GRACE_TICKS;
+    }
+}
+
 static void take_hello(struct coordinator *coordinator, struct member *member,
                        const Wire__Hello *hello)
 {
     const bool restarted = member->hello && member->hello->incarnation != hello->incarnation;
+    const bool arrives = coordinator->replicated && member->state == MEMBER_LOST;
+    if (arrives && member->node == COORDINATOR_NODE && member->hello && member->hello->machine &&
+        member->hello->machine != hello->machine)
+        shorten_grace(coordinator, member->hello->machine);
     member_table_count(&coordinator->members, member, -1);
     describe(member, hello);
     member_table_count(&coordinator->members, member, 1);
@@ -119,7 +134,9 @@ static void take_hello(struct coordinator *coordinator, struct member *member,
         member->restarted = member->restarted || restarted;
         reconcile_kill_early(coordinator, member);
     }
-    write_record(coordinator, member, false);
+    write_record(coordinator, member, arrives);
+    if (arrives)
+        member->arrival_write = coordinator->outbox->writes;
     if (restarted)
         duplicate_workers_clear(&member->duplicate_workers);
 }
@@ -210,7 +227,8 @@ void member_advance(struct coordinator *coordinator)
     const struct deque *reporting = &coordinator->members.reporting;
     for (size_t i = 0; i < reporting->count;) {
         struct member *member = deque_at(reporting, i);
-        reconcile_judge(coordinator, member);
+        if (member->arrival_write <= coordinator->outbox->committed)
+            reconcile_judge(coordinator, member);
         i += member->state == MEMBER_REPORTING; /* else it has left the list */
     }
     if (coordinator->members.absent)

@@ -11,12 +11,12 @@
 #include <sys/queue.h>
 
 /* The grace is counted in ticks, so a coordinator that was frozen blames nobody for it. */
-enum { MEMBER_TICK_MS = 1000, MEMBER_GRACE_TICKS = 10 };
+enum { MEMBER_TICK_MS = 1000, MEMBER_GRACE_TICKS = 10, MEMBER_SHORT_GRACE_TICKS = 3 };
 
 enum member_state {
     MEMBER_LOST,
     MEMBER_AWAY,      /* its link is down, and its loans stand for now */
-    MEMBER_REPORTING, /* its claims wait for tasks to be loaded */
+    MEMBER_REPORTING, /* its claims wait for the ledger */
     MEMBER_READY,
 };
 
@@ -29,7 +29,8 @@ struct member {
     Wire__Hello *report; /* while it is reporting */
     enum member_state state;
     uint32_t away_ticks;
-    uint64_t lost_ms; /* since when, as far as this start knows */
+    uint64_t lost_ms;       /* since when, as far as this start knows */
+    uint64_t arrival_write; /* which must be durable before it gets work, or 0 */
     struct duplicate_workers duplicate_workers;
     bool awaited;
     bool restarted; /* since its last report was judged */

@@ -7,6 +7,7 @@
 #include "core/coordinator/submitter.h"
 #include "wire/flow.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 #include "wire/range.h"
 #include "wire/stage_id.h"
 
@@ -50,9 +51,8 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
         free(refusal);
         return;
     }
-    for (size_t i = 0; !job && !attached && i <= submit->n_later_stages; i++) {
-        if (!predecessors_are_earlier(i ? submit->later_stages[i - 1] : submit->spec,
-                                      coordinator->last_job + 1)) {
+    for (size_t i = 0; !job && !attached && i < submit_stage_count(submit); i++) {
+        if (!predecessors_are_earlier(submit_stage(submit, i), coordinator->last_job + 1)) {
             answer(coordinator, from, 0, NULL, "it comes after a job that the pool has never had");
             return;
         }
@@ -76,6 +76,15 @@ void submission_submit(struct coordinator *coordinator, uint64_t from, const Wir
     answer(coordinator, from, job->id, job, NULL);
 }
 
+/* Outside a graph, only a run's plain tasks may have anything of their own, and only needs. */
+static bool takes_spec(const struct job *job, const Wire__TaskSpec *own)
+{
+    const Wire__Job *spec = job->spec;
+    return spec->graph ||
+           (job->attached && !spec->stage && !spec->balance && !quorum_duplicates(spec) &&
+            !own->n_command && !own->n_after && !own->flow && !own->key);
+}
+
 /* Why the job cannot take the task under that id, or NULL. */
 static const char *find_fault(const struct job *job, const Wire__Task *task, uint64_t id)
 {
@@ -83,7 +92,7 @@ static const char *find_fault(const struct job *job, const Wire__Task *task, uin
         task->n_failed_on || (task->replaces && !job->attached))
         return "the tasks do not follow those that the job has";
     if ((task->count && !range_applies(job->spec)) ||
-        (task->spec && (!job->spec->graph || task->count || joined_range_is(task))))
+        (task->spec && (!takes_spec(job, task->spec) || task->count || joined_range_is(task))))
         return "the job takes no tasks of that kind";
     for (size_t i = 0; task->spec && i < task->spec->n_after; i++)
         if (task->spec->after[i] == 0 || task->spec->after[i] >= id)

@@ -150,8 +150,9 @@ void task_queue_add(struct job *job, const Wire__Task *task)
 {
     struct task_queue *queue = &job->queue;
     assert(task->id > queue->last_task);
-    if (task_queue_is_loaded(queue) && queue->count < window_tasks(job) &&
-        queue->bytes < window_bytes(job) && !dependencies_are_full(job)) {
+    if (!job->coordinator->replicated && task_queue_is_loaded(queue) &&
+        queue->count < window_tasks(job) && queue->bytes < window_bytes(job) &&
+        !dependencies_are_full(job)) {
         admit(job, task);
         queue->last_loaded = range_last_id(task);
     }

@@ -41,7 +41,8 @@ struct task_queue {
 /* Starts the job's queue, empty. The tasks after last_loaded, up to last_task, are in the ledger.
  */
 void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task);
-/* Adds a task whose id is above all others. It is copied if the window has room. */
+/* Adds a task whose id is above all others. It is copied if the window has room, unless it
+ * must be durable first, and then it is loaded. */
 void task_queue_add(struct job *job, const Wire__Task *task);
 /* Asks the ledger for more tasks if the window is low. task_queue_loaded() takes the answer. */
 void task_queue_refill(struct job *job);

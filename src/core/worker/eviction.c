@@ -58,6 +58,13 @@ static void stop(struct worker *worker, struct attempt *attempt, enum attempt_fa
     slots_kill(worker, attempt, fate);
 }
 
+static void evict(struct worker *worker, struct attempt *attempt, const char *why)
+{
+    outbox_warn(worker->outbox, "%s, so task %" PRIu64 " stops and will run again", why,
+                attempt->task->seq);
+    slots_kill(worker, attempt, ATTEMPT_EVICTED);
+}
+
 struct survey {
     struct attempt *furthest; /* over its reservation, or the least under it */
     struct attempt *largest;
@@ -113,13 +120,10 @@ static void keep_memfree(struct worker *worker, const Wire__MemorySample *sample
             excess_of(attempt) > (furthest ? excess_of(furthest) : 0))
             furthest = attempt;
     }
-    if (furthest) {
+    if (furthest)
         stop(worker, furthest, ATTEMPT_SHORT_OF_MEMORY);
-    } else if (youngest && youngest->fate == ATTEMPT_RUNNING) {
-        outbox_warn(worker->outbox, "memory is short, so task %" PRIu64 " stops and will run again",
-                    youngest->task->seq);
-        slots_kill(worker, youngest, ATTEMPT_EVICTED);
-    }
+    else if (youngest && youngest->fate == ATTEMPT_RUNNING)
+        evict(worker, youngest, "memory is short");
 }
 
 /* Returns what they use together. */
@@ -205,6 +209,20 @@ void eviction_yield(struct worker *worker)
     if (cause && !survey.is_stopping && cause->use.bytes >= eviction->margin_bytes &&
         eviction->others_bytes <= cause->use.first_others_bytes + eviction->margin_bytes)
         stop(worker, cause, ATTEMPT_SHORT_OF_MEMORY);
+}
+
+void eviction_relieve(struct worker *worker, bool is_overloaded)
+{
+    worker->eviction.is_overloaded = is_overloaded;
+    struct attempt *youngest = NULL;
+    for (uint32_t i = 0; is_overloaded && i < worker->slots.count; i++) {
+        struct attempt *attempt = &worker->slots.attempts[i];
+        if (attempt->worker_job && attempt->fate == ATTEMPT_RUNNING &&
+            (!youngest || attempt->start_ms >= youngest->start_ms))
+            youngest = attempt;
+    }
+    if (youngest)
+        evict(worker, youngest, "the machine is over its limit");
 }
 
 static char *describe(const struct attempt *attempt, const Wire__Result *result)

@@ -19,6 +19,7 @@ struct eviction {
     uint64_t margin_bytes;
     uint64_t others_bytes; /* that other programs used at the last sample */
     uint64_t heed_ms;      /* earlier samples may still count a task that has been stopped */
+    bool is_overloaded;
 };
 
 /* Of one attempt. */
@@ -37,6 +38,8 @@ void eviction_judge(struct worker *worker, const Wire__MemorySample *sample);
 bool eviction_holds_back(const struct worker *worker, const struct worker_job *worker_job);
 /* The owner needs memory. If the tasks have filled it themselves, one stops as in a shortage. */
 void eviction_yield(struct worker *worker);
+/* Answers EVENT_OVERLOAD. It is the youngest attempt that stops, and its task runs again. */
+void eviction_relieve(struct worker *worker, bool is_overloaded);
 /* For every attempt that ends. If it was stopped for its memory, the result becomes a failure that
  * says so, and the caller frees the returned text after it; else it returns NULL. */
 char *eviction_conclude(struct worker *worker, const struct attempt *attempt, bool killed,

@@ -63,7 +63,7 @@ bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job)
     if (!outbox_is_due(worker->outbox,
                        MAX(worker_job->start_gate.next_start_ms, start_gate->retry_ms)))
         return false;
-    if (eviction_holds_back(worker, worker_job))
+    if (worker->eviction.is_overloaded || eviction_holds_back(worker, worker_job))
         return false;
     if (start_gate->ceiling && worker->slots.used >= start_gate->ceiling) {
         if (!outbox_is_due(worker->outbox, start_gate->raise_ceiling_ms))

@@ -3,6 +3,7 @@
 #include "host/clock.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void do_nothing(int number)
@@ -18,7 +19,7 @@ bool alarm_open(struct alarm *alarm)
     sigaddset(&set, SIGRTMIN);
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
-    event._sigev_un._tid = gettid(); /* glibc 2.36 has no public name for it */
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid); /* glibc 2.36 has no public name for it */
     alarm->open = timer_create(CLOCK_MONOTONIC, &event, &alarm->timer) == 0;
     return alarm->open;
 }

@@ -1,5 +1,5 @@
 /* A lasting process whose functions the guardian calls as tasks, and the protocol between the
- * two. api/function.c is the other end.
+ * two. host/function/runtime.c is the other end.
  *
  * The process starts with FUNCTION_PROCESS_VARIABLE set, and with a packet socket as descriptor
  * 3. A packet is one or more requests. A request is a struct function_process_request, and then

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/clock.h"
+#include "host/condition.h"
 #include "host/guardian/function_process.h"
 #include "host/guardian/guardian.h"
 #include "host/guardian/lane_queue.h"
@@ -82,7 +83,7 @@ bool guardian_process_wait_until(struct guardian_process *guardian, pthread_cond
                                  uint64_t steady_ms)
 {
     const struct timespec deadline = clock_deadline(steady_ms);
-    return pthread_cond_clockwait(condition, &guardian->lock, CLOCK_MONOTONIC, &deadline) == 0;
+    return condition_wait_until(condition, &guardian->lock, &deadline);
 }
 
 bool guardian_process_start_thread(struct guardian_process *guardian, void *(*body)(void *))
@@ -279,9 +280,9 @@ void guardian_process_main(int socket, const char *spool, enum guardian_sharing 
                                         .spool = spool,
                                         .task_group = task_group,
                                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                                        .work_for_task_threads = PTHREAD_COND_INITIALIZER,
-                                        .work_for_reaper = PTHREAD_COND_INITIALIZER,
-                                        .progress = PTHREAD_COND_INITIALIZER};
+                                        .work_for_task_threads = PTHREAD_COND_INITIALIZER};
+    condition_init(&guardian.work_for_reaper);
+    condition_init(&guardian.progress);
     struct rlimit open_files;
     getrlimit(RLIMIT_NOFILE, &open_files);
     guardian.max_descriptors = open_files.rlim_max;

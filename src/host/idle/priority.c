@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/ioprio.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -12,6 +11,9 @@
 
 /* Unprivileged users of a machine share ten changes of a session's weight a second. */
 enum { WEIGHT_RETRY_MS = 50, WEIGHT_TRIES = 40 };
+
+/* The headers of Linux 4.18 lack these. */
+enum { IOPRIO_WHO_PROCESS = 1, IOPRIO_CLASS_IDLE = 3, IOPRIO_CLASS_SHIFT = 13 };
 
 void priority_start_session(void)
 {

@@ -62,11 +62,14 @@ static bool spawn_bubblewrap(struct sandbox *sandbox, const struct sandbox_comma
         words_add(&variables, command->spec->variables[i]);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    const int inherited[] = {command->socket, command->filter, command->environment};
+    /* There and back, since under glibc 2.28 a copy onto itself stays closed on exec. */
+    for (size_t i = 0; i < COUNT_OF(inherited) && inherited[i] >= 0; i++) {
+        posix_spawn_file_actions_adddup2(&actions, inherited[i], STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, inherited[i]);
+    }
     posix_spawn_file_actions_adddup2(&actions, sandbox->complaints, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, sandbox->complaints, STDERR_FILENO);
-    const int inherited[] = {command->socket, command->filter, command->environment};
-    for (size_t i = 0; i < COUNT_OF(inherited) && inherited[i] >= 0; i++)
-        posix_spawn_file_actions_adddup2(&actions, inherited[i], inherited[i]);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);

@@ -6,6 +6,7 @@
 #include "host/clock.h"
 #include "host/guardian/guardian.h"
 #include "host/guardian/spawn.h"
+#include "host/kernel/descriptor.h"
 #include "host/packet.h"
 #include "wire/proto.h"
 
@@ -175,9 +176,9 @@ static bool keep_descriptors(int socket, int environment, Wire__Sandbox__Use use
     const int own_environment = fcntl(environment < 0 ? STDIN_FILENO : environment, F_DUPFD, above);
     if (dup3(own_socket, SOCKET_FD, O_CLOEXEC) < 0 ||
         dup3(own_environment, SANDBOX_ENVIRONMENT_FD,
-             use == WIRE__SANDBOX__USE__SETUP ? 0 : O_CLOEXEC) < 0)
+             use == WIRE__SANDBOX__USE__SETUP ? 0 : O_CLOEXEC) < 0 ||
+        !descriptor_close_from(above))
         return false;
-    closefrom(above);
     const int nothing = open("/dev/null", O_RDWR);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(nothing, fd);

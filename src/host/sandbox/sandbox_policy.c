@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/home.h"
+#include "host/kernel/descriptor.h"
 #include "host/machine.h"
 #include "host/sandbox/sandbox.h"
 #include "wire/proto.h"
@@ -13,6 +14,7 @@
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
+#include <link.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -294,9 +296,23 @@ static void hide_homes(struct sandbox_policy *policy, const char *spool)
     free(usual);
 }
 
+/* They may lie in a home, as those of a conda environment do. */
+static int show_own_library(struct dl_phdr_info *library, size_t size, void *policy)
+{
+    (void)size;
+    const char *name = library->dlpi_name;
+    char *real = name[0] == '/' ? realpath(name, NULL) : NULL;
+    if (real && !sandbox_policy_shows(policy, real))
+        sandbox_policy_add_mount(&((struct sandbox_policy *)policy)->mounts,
+                                 WIRE__MOUNT__KIND__READ, name, real);
+    free(real);
+    return 0;
+}
+
 static void show_muster(struct sandbox_policy *policy)
 {
-    char *program = realpath("/proc/self/exe", NULL);
+    dl_iterate_phdr(show_own_library, policy);
+    char *program = realpath(OWN_PROGRAM, NULL);
     if (program) {
         show(policy, WIRE__MOUNT__KIND__READ, program);
         sandbox_policy_add_mount(&policy->mounts, WIRE__MOUNT__KIND__LINK, SANDBOX_BIN "/muster",

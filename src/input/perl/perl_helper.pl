@@ -46,6 +46,8 @@ sub Muster::answer {
     my ($kind, $number, @rest) = @_;
     if ($kind eq 'd') {
         $compiled[$number] = Muster::compile($rest[0]) or die $@;
+        warn "muster: $& is an internal of GNU parallel, and has no value here\n"
+          if $rest[0] =~ /\$(opt::|Global::(?!max_jobs_running\b))\w+/;
         return 'o';
     }
     ($Muster::seq, $Muster::slot, $Global::max_jobs_running, $Muster::total, my $count) =

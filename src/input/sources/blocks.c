@@ -337,6 +337,17 @@ enum feed_status blocks_next(struct blocks *blocks, struct block *block, struct 
     }
 }
 
+struct stream *blocks_rest_as_lines(struct blocks *blocks, size_t *block_bytes)
+{
+    const struct blocks_options *options = blocks->options;
+    *block_bytes = blocks->block_bytes;
+    const bool is_plain = !options->in_place && !options->recstart && !options->recend &&
+                          !options->drops_blank_lines && !options->csv &&
+                          !options->remove_separators && !options->records && !options->lines &&
+                          !options->timeout_ms && !options->group_by;
+    return is_plain && blocks->opened_count >= options->paths.count ? &blocks->stream : NULL;
+}
+
 void blocks_close(struct blocks *blocks)
 {
     if (!blocks)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "input/sources/feed.h"
+#include "input/sources/stream.h"
 
 struct blocks_options {
     /* With the last two there is exactly one block, and the other options do not count. */
@@ -45,4 +46,7 @@ struct blocks;
 struct blocks *blocks_open(const struct blocks_options *options, const struct feed_hooks *hooks,
                            struct error *error);
 enum feed_status blocks_next(struct blocks *blocks, struct block *block, struct error *error);
+/* After a block: the stream, if all that is left is in it and may be cut after any line; else NULL.
+ * A caller that reads it asks for no more blocks. */
+struct stream *blocks_rest_as_lines(struct blocks *blocks, size_t *block_bytes);
 void blocks_close(struct blocks *blocks);

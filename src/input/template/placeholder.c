@@ -21,12 +21,15 @@ struct placeholder_forms {
 };
 
 static const struct placeholder_form plus_forms[] = {
-    {"##", PLACEHOLDER_TOTAL, ""},           {"0#", PLACEHOLDER_PADDED_SEQ, ""},
-    {"0%", PLACEHOLDER_PADDED_SLOT, ""},     {"slot", PLACEHOLDER_SLOT_VARIABLE, ""},
-    {"host", PLACEHOLDER_HOST_VARIABLE, ""}, {"sshlogin", PLACEHOLDER_LOGIN_VARIABLE, ""},
+    {"##", PLACEHOLDER_TOTAL, ""},
+    {"0#", PLACEHOLDER_PADDED_SEQ, ""},
+    {"0%", PLACEHOLDER_PADDED_SLOT, ""},
+    {"slot", PLACEHOLDER_SLOT_VARIABLE, ""},
+    {"host", PLACEHOLDER_HOST_VARIABLE, ""},
+    {"sshlogin", PLACEHOLDER_LOGIN_VARIABLE, ""},
+    {"hgrp", PLACEHOLDER_HOST_GROUPS_VARIABLE, ""},
+    {"agrp", PLACEHOLDER_ITEM_GROUPS_VARIABLE, ""},
 };
-
-static const char *const unsupported[] = {"agrp", "hgrp"};
 
 static struct placeholder_forms respellable_forms(const Wire__Syntax *syntax)
 {
@@ -114,10 +117,8 @@ static bool parse_named(const Wire__Syntax *syntax, const char *inside,
 
 /* An optional position, and then an edit. */
 static bool parse_numbered(const Wire__Syntax *syntax, const struct placeholder_forms *forms,
-                           const char *spelling, struct placeholder *placeholder,
-                           struct error *error)
+                           const char *inside, struct placeholder *placeholder, struct error *error)
 {
-    const char *inside = spelling;
     placeholder->from_end = inside[0] == '-';
     if (isdigit((unsigned char)inside[placeholder->from_end])) {
         char *end;
@@ -138,20 +139,15 @@ static bool parse_numbered(const Wire__Syntax *syntax, const struct placeholder_
     free(braced);
     if (!inside)
         return true;
-    bool is_refused = false;
     if (syntax->plus) {
         form = form ? form : find_form(plus_forms, COUNT_OF(plus_forms), inside);
-        for (size_t i = 0; i < COUNT_OF(unsupported); i++)
-            is_refused |= strcmp(inside, unsupported[i]) == 0;
         placeholder->filter = strcmp(inside, "choose_k") == 0 ? PLACEHOLDER_ASCENDING
                               : strcmp(inside, "uniq") == 0   ? PLACEHOLDER_DISTINCT
                                                               : PLACEHOLDER_ANY;
     }
-    const bool is_counter = form && form->kind != PLACEHOLDER_VALUES;
-    if (is_refused || (is_counter && placeholder->column))
-        return fail(error, "the replacement string {%s} is not supported", spelling);
-    if (is_counter) {
-        placeholder->kind = form->kind;
+    if (form && form->kind != PLACEHOLDER_VALUES) {
+        placeholder->kind = placeholder->column ? PLACEHOLDER_EMPTY : form->kind;
+        placeholder->beyond_width = false;
         return true;
     }
     return parse_edit(syntax, placeholder->filter ? "" : inside,

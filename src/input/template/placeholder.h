@@ -20,6 +20,9 @@ enum placeholder_kind {
     PLACEHOLDER_SLOT_VARIABLE,
     PLACEHOLDER_HOST_VARIABLE,
     PLACEHOLDER_LOGIN_VARIABLE,
+    PLACEHOLDER_HOST_GROUPS_VARIABLE,
+    PLACEHOLDER_ITEM_GROUPS_VARIABLE,
+    PLACEHOLDER_EMPTY, /* a counter with a position, such as {1#}, as in GNU parallel */
 };
 
 /* Which combinations of values make a task. */

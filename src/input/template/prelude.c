@@ -12,16 +12,13 @@ enum { PRELUDE_MAX_BYTES = 131072 - sizeof PRELUDE_VARIABLE "=" };
 
 bool prelude_prepare(Wire__Job *spec, struct error *error)
 {
+    unsetenv("PARALLEL_CSH"); /* it was this run's command line, and is not that of a task's */
     const char *value = getenv(PRELUDE_VARIABLE);
     if (!value || !*value)
         return true;
     if (spec->function)
         return fail_about(error, "function",
                           "$" PRELUDE_VARIABLE " needs a shell, which --function lacks; unset it");
-    if (quote_dialect_of(spec->syntax->shell) != QUOTE_POSIX)
-        return fail(error,
-                    "$" PRELUDE_VARIABLE " (env_parallel) is not supported with %s; use bash",
-                    spec->syntax->shell);
     struct buffer code = {0};
     if (access(value, F_OK) != 0) {
         buffer_add_text(&code, value);
@@ -46,13 +43,26 @@ void prelude_wrap(const Wire__Syntax *syntax, struct buffer *command)
     if (!syntax->prelude)
         return;
     char *inner = buffer_take(command);
-    /* zsh reads all its lines before it runs one, so without a second eval it sees no alias. */
-    buffer_add_text(command, "eval \"unset " PRELUDE_VARIABLE "; $" PRELUDE_VARIABLE "\"\n");
-    if (strstr(quote_shell_name(syntax->shell), "zsh")) {
-        buffer_add_text(command, "eval ");
-        quote_word(command, inner);
+    const enum quote_dialect dialect = quote_dialect_of(syntax->shell);
+    if (dialect != QUOTE_POSIX) {
+        /* csh cannot evaluate several lines of a variable, so a second shell gets them as text. */
+        const char *const words[] = {"code=$" PRELUDE_VARIABLE "; unset " PRELUDE_VARIABLE
+                                     "; exec \"$0\" -c \"$(printf '%s\\n%s' \"$code\" \"$1\")\"",
+                                     syntax->shell, inner};
+        buffer_add_text(command, "exec /bin/sh -c");
+        for (size_t i = 0; i < COUNT_OF(words); i++) {
+            buffer_add_byte(command, ' ');
+            quote_word_in(dialect, command, words[i]);
+        }
     } else {
-        buffer_add_text(command, inner);
+        buffer_add_text(command, "eval \"unset " PRELUDE_VARIABLE "; $" PRELUDE_VARIABLE "\"\n");
+        /* zsh reads all its lines before it runs one, so without a second eval it sees no alias. */
+        if (strstr(quote_shell_name(syntax->shell), "zsh")) {
+            buffer_add_text(command, "eval ");
+            quote_word(command, inner);
+        } else {
+            buffer_add_text(command, inner);
+        }
     }
     free(inner);
 }

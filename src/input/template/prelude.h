@@ -10,7 +10,7 @@
 #define PRELUDE_VARIABLE "PARALLEL_ENV"
 
 /* If the variable is set, leaves the code itself in it, in place of a file's name, and sets the
- * spec's prelude. It fails if the spec's tasks have no POSIX shell to run the code. */
+ * spec's prelude. It fails if the spec's tasks have no shell to run the code. */
 bool prelude_prepare(Wire__Job *spec, struct error *error);
 /* Puts the prelude in front of a command, if the syntax has one. */
 void prelude_wrap(const Wire__Syntax *syntax, struct buffer *command);

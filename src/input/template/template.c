@@ -60,13 +60,26 @@ static unsigned uses_of(enum placeholder_kind kind)
     }
 }
 
-/* What a command has in place of such a replacement string, or NULL. */
-static const char *variable_of(enum placeholder_kind kind)
+/* The text that stands in place of such a replacement string, or NULL. As in GNU parallel, only a
+ * command has a shell to fill in a variable. */
+static const char *text_of(const struct template *template, enum placeholder_kind kind)
 {
-    return kind == PLACEHOLDER_SLOT_VARIABLE    ? "${PARALLEL_JOBSLOT}"
-           : kind == PLACEHOLDER_HOST_VARIABLE  ? "${PARALLEL_SSHHOST}"
-           : kind == PLACEHOLDER_LOGIN_VARIABLE ? "${PARALLEL_SSHLOGIN}"
-                                                : NULL;
+    switch (kind) {
+    case PLACEHOLDER_SLOT_VARIABLE:
+        return template->is_command ? "${PARALLEL_JOBSLOT}" : NULL;
+    case PLACEHOLDER_HOST_VARIABLE:
+        return "${PARALLEL_SSHHOST}";
+    case PLACEHOLDER_LOGIN_VARIABLE:
+        return "${PARALLEL_SSHLOGIN}";
+    case PLACEHOLDER_HOST_GROUPS_VARIABLE:
+        return "${PARALLEL_HOSTGROUPS}";
+    case PLACEHOLDER_ITEM_GROUPS_VARIABLE:
+        return "${PARALLEL_ARGHOSTGROUPS}";
+    case PLACEHOLDER_EMPTY:
+        return "";
+    default:
+        return NULL;
+    }
 }
 
 static void add_placeholder(struct template *template, const struct placeholder *placeholder,
@@ -78,8 +91,8 @@ static void add_placeholder(struct template *template, const struct placeholder 
     const size_t needed_values = placeholder->beyond_width ? placeholder->column : 0;
     if (placeholder->kind != PLACEHOLDER_OUT && needed_values < template->append_below)
         template->append_below = needed_values;
-    if (variable_of(placeholder->kind) && template->is_command) {
-        for (const char *at = variable_of(placeholder->kind); *at; at++)
+    if (text_of(template, placeholder->kind)) {
+        for (const char *at = text_of(template, placeholder->kind); *at; at++)
             add_byte(template, *at);
         return;
     }
@@ -98,9 +111,6 @@ static bool add_word(struct template *template, const Wire__Syntax *syntax, cons
             edit_free(placeholder.edit);
             return false;
         }
-        if (!template->is_command && placeholder.kind != PLACEHOLDER_SLOT_VARIABLE &&
-            variable_of(placeholder.kind))
-            return fail(error, "{host} and {sshlogin} work only in the command");
         if (placeholder.kind == PLACEHOLDER_NONE) {
             add_byte(template, word[at++]);
         } else {

@@ -133,6 +133,9 @@ static void add_part(struct expansion *expansion, const struct template_part *pa
     case PLACEHOLDER_NONE:
     case PLACEHOLDER_HOST_VARIABLE:
     case PLACEHOLDER_LOGIN_VARIABLE:
+    case PLACEHOLDER_HOST_GROUPS_VARIABLE:
+    case PLACEHOLDER_ITEM_GROUPS_VARIABLE:
+    case PLACEHOLDER_EMPTY:
         add_spelling(expansion, part);
         break;
     case PLACEHOLDER_VALUES:

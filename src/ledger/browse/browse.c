@@ -13,7 +13,7 @@
 
 #define SELECT_JOBS                                                                                \
     "SELECT id, started_unix_us, sealed, paused, ended, cause, exit_status, trouble,"              \
-    " iif(sealed, tasks, max(tasks, expected)), done, failed,"                                     \
+    " max(tasks, expected * (NOT sealed)), done, failed,"                                          \
     " min(running, tasks - done - failed), head, stage.name, tasks, bytes,"                        \
     " max(0, " SQL_NOW_UNIX_MS " - ended_unix_ms), owner, confined, reused"                        \
     " FROM job LEFT JOIN stage ON job = id"

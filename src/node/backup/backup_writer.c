@@ -38,9 +38,14 @@ static bool copy_database(const struct backup_writer *writer, struct sql *from, 
                           struct error *error)
 {
     char *path = alloc_format("%s/%s", writer->scratch, name);
-    sql_run(from, "VACUUM INTO ?", SQL_WITH(SQL_TEXT(path)));
+    struct sql copy;
+    sql_open(&copy, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
     free(path);
-    return sql_check(from, error) ||
+    sql_script(&copy, "PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF");
+    const bool copied =
+        sql_check(from, error) && sql_check(&copy, error) && sql_copy(&copy, from, error);
+    sql_close(&copy);
+    return copied ||
            fail_wrap(error, "cannot make a copy in %s (%s)", writer->scratch, error->text);
 }
 

@@ -47,7 +47,7 @@ static char *check_owner(struct access *access, const struct link_peer *user,
     struct error error;
     const bool found = browse_job_owner(access->sql, rights_job(message), &owner, &confined);
     char *why = NULL;
-    if (!sql_check(access->sql, &error))
+    if (!sql_conclude(access->sql, &error))
         why = alloc_string(error.text);
     else if (!found)
         why = alloc_string("there is no such job; `muster status` lists them");
@@ -55,7 +55,6 @@ static char *check_owner(struct access *access, const struct link_peer *user,
         why = alloc_format("it belongs to %s", owner[0] ? owner : "the admins");
     else if (!confined && rights_feeds_job(message))
         why = alloc_string("it was submitted by an admin's login, so its tasks are not confined");
-    access->sql->failed = false;
     free(owner);
     return why;
 }
@@ -73,11 +72,9 @@ static char *check_grace(const Wire__Message *message)
 {
     bool is_long = message->body_case == WIRE__MESSAGE__BODY_OFFER && message->offer->amendment &&
                    waits_too_long(message->offer->amendment->spec);
-    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
-        is_long = waits_too_long(message->submit->spec);
-        for (size_t i = 0; i < message->submit->n_later_stages; i++)
-            is_long = is_long || waits_too_long(message->submit->later_stages[i]);
-    }
+    if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT)
+        for (size_t i = 0; i < submit_stage_count(message->submit); i++)
+            is_long = is_long || waits_too_long(submit_stage(message->submit, i));
     return is_long ? alloc_format("the waits of a user's --term-seq may add up to %d ms at most",
                                   MAX_USER_GRACE_MS)
                    : NULL;
@@ -134,7 +131,7 @@ static void refuse(const struct access *access, const struct link_peer *client,
     free(text);
 }
 
-static void name_sender(const struct link_peer *client, Wire__Message *message)
+static void name_sender(const struct link_peer *client, enum right right, Wire__Message *message)
 {
     char *owner = proto_borrow(client ? client->owner : "");
     const bool is_admin = client && client->role == LINK_ADMIN;
@@ -142,11 +139,11 @@ static void name_sender(const struct link_peer *client, Wire__Message *message)
         Wire__Request *request = message->request;
         request->asker = owner;
         request->own_only = !is_admin;
-        if (rights_rule(message).right == RIGHT_OWNER)
+        if (right == RIGHT_OWNER)
             request->name = ""; /* which would go before the number that was checked */
     } else if (message->body_case == WIRE__MESSAGE__BODY_SUBMIT) {
-        for (size_t i = 0; i <= message->submit->n_later_stages; i++) {
-            Wire__Job *spec = i ? message->submit->later_stages[i - 1] : message->submit->spec;
+        for (size_t i = 0; i < submit_stage_count(message->submit); i++) {
+            Wire__Job *spec = submit_stage(message->submit, i);
             spec->owner = owner;
             spec->confined = !is_admin;
         }
@@ -162,18 +159,14 @@ bool access_admit(struct access *access, Wire__Message *message)
         return true;
     const struct link_peer *client = peers_client(node_peers(access->node), message->from);
     char *why = rule.right == RIGHT_MEMBER ? NULL : check(access, client, message, rule.right);
-    const bool is_later_page = message->body_case == WIRE__MESSAGE__BODY_REQUEST &&
-                               message->request->kind == WIRE__REQUEST__KIND__BACKUP &&
-                               message->request->cursor;
-    const bool logged = rule.logged && !is_later_page;
     struct buffer what = {0};
-    if (why || logged)
+    if (why || rule.logged)
         describe(message, rule, &what);
     if (why)
         refuse(access, client, message, what.data, why);
-    else if (logged)
+    else if (rule.logged)
         log_line(access, client, "asks to", what.data);
-    name_sender(client, message);
+    name_sender(client, rule.right, message);
     const bool admitted = !why;
     buffer_free(&what);
     free(why);

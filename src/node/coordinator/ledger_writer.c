@@ -1,6 +1,7 @@
 #include "node/coordinator/ledger_writer.h"
 
 #include "host/clock.h"
+#include "host/condition.h"
 #include "ledger/apply.h"
 #include "node/coordinator/reserve.h"
 #include "wire/proto.h"
@@ -61,8 +62,7 @@ static void note_disk(struct ledger_writer *ledger_writer, const struct error *e
 static void wait_until(struct ledger_writer *ledger_writer, uint64_t at_ms)
 {
     const struct timespec due = clock_deadline(at_ms);
-    pthread_cond_clockwait(&ledger_writer->thread.wake, &ledger_writer->thread.lock,
-                           CLOCK_MONOTONIC, &due);
+    condition_wait_until(&ledger_writer->thread.wake, &ledger_writer->thread.lock, &due);
 }
 
 /* After a commit that failed. False if it is no use trying again. */

@@ -48,10 +48,8 @@ static bool answer(struct query_server *query_server, struct parked *parked, boo
     sql_run(sql, "BEGIN", NULL);
     const bool ready = query_server_fill(query_server, parked, tick, response) || sql->failed;
     struct error error;
-    const bool readable = sql_check(sql, &error);
-    sql->failed = false; /* one damaged row spoils only the answers that need it */
     sql_run(sql, "ROLLBACK", NULL);
-    sql->failed = false;
+    const bool readable = sql_conclude(sql, &error);
     if (!readable)
         send_refusal(query_server, parked->peer, parked->request, error.text);
     else if (ready && is_too_large(response))

@@ -103,7 +103,7 @@ static void look(uv_timer_t *timer)
     rate_sampler->seconds[second % RATE_SAMPLER_SECONDS].count = outcomes - rate_sampler->outcomes;
     rate_sampler->outcomes = outcomes;
     follow_jobs(rate_sampler, now_ms);
-    rate_sampler->sql->failed = false; /* a missed look spoils only an estimate */
+    sql_conclude(rate_sampler->sql, NULL); /* a missed look spoils only an estimate */
 }
 
 void rate_sampler_start(struct rate_sampler *rate_sampler, uv_loop_t *loop, struct sql *sql)

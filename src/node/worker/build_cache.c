@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/home.h"
+#include "host/kernel/descriptor.h"
 #include "host/machine.h"
 #include "input/template/quote.h"
 #include "job/toolchain.h"
@@ -269,8 +270,8 @@ static bool find_bin(struct build_cache *cache)
     free(build);
     if (built && quote_is_plain(bin) && !strchr(bin, ':'))
         cache->bin = alloc_string(bin);
-    else if (built && (cache->bin_fd = open(bin, O_PATH | O_CLOEXEC)) >= 0)
-        cache->bin = alloc_format("/proc/%d/fd/%d", getpid(), cache->bin_fd);
+    else if (built && (cache->bin_fd = descriptor_of_place(AT_FDCWD, bin, 0)) >= 0)
+        cache->bin = alloc_string(descriptor_shared_path(cache->bin_fd).text);
     if (built)
         utimensat(AT_FDCWD, cache->entry, NULL, 0);
     free(bin);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 EMBED(embedded_runtime_header, "include/muster/function.h");
-EMBED(embedded_runtime_code, "src/api/function.c");
+EMBED(embedded_runtime_code, "src/host/function/runtime.c");
 
 void embedded_runtime_add_text(struct buffer *text)
 {

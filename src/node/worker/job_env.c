@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "host/kernel/descriptor.h"
 #include "host/sandbox/sandbox_init.h"
 #include "host/settings.h"
 #include "job/path_remap.h"
@@ -16,7 +17,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -249,10 +249,10 @@ static bool name_programs(struct job_env *job_env, struct error *error)
 /* In memory, since a job may outlast what a cleaner leaves in TMPDIR. */
 static bool open_environment(struct job_env *job_env, struct error *error)
 {
-    job_env->environment_fd = memfd_create("environment", MFD_CLOEXEC);
+    job_env->environment_fd = descriptor_in_memory("environment");
     if (job_env->environment_fd < 0)
         return fail_errno(error, "cannot keep the job's environment");
-    job_env->environment_path = alloc_format("/proc/%d/fd/%d", getpid(), job_env->environment_fd);
+    job_env->environment_path = alloc_string(descriptor_shared_path(job_env->environment_fd).text);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "node/worker/owner_monitor.h"
 
 #include "host/clock.h"
+#include "host/condition.h"
 #include "host/idle/busy_probe.h"
 #include "host/idle/owner_probe.h"
 #include "loop/thread.h"
@@ -78,8 +79,7 @@ static void *sample_loop(void *context)
         monitor->sight = sight;
         if (whole && !monitor->stopping)
             thread_tell_loop(thread);
-        while (!monitor->stopping &&
-               pthread_cond_clockwait(&thread->wake, &thread->lock, CLOCK_MONOTONIC, &next) == 0) {
+        while (!monitor->stopping && condition_wait_until(&thread->wake, &thread->lock, &next)) {
         }
         stopping = monitor->stopping;
         pthread_mutex_unlock(&thread->lock);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/guardian/capture.h"
+#include "host/signals.h"
 #include "node/worker/runner_job.h"
 #include "node/worker/share_hint.h"
 #include "node/worker/task_fetch.h"
@@ -265,7 +266,7 @@ static void tell_of_interruption(const struct running_task *running, int signal)
     const struct runner_hooks *hooks = &running->job->runner->hooks;
     struct error news;
     error_format(&news, "SIG%s interrupted task %" PRIu64 ", which is not done",
-                 sigabbrev_np(signal), running->seq);
+                 signals_name(signal), running->seq);
     hooks->warn(hooks->context, news.text);
 }
 

@@ -312,6 +312,11 @@ static void set_variables(struct spawn_request *request, const struct job_env *j
                                             start->total, start->task->attempt));
     for (size_t i = 0; flow_of(start->task) && i < flow_of(start->task)->n_variables; i++)
         words_add(variables, flow_of(start->task)->variables[i]);
+    const Wire__TaskSpec *own = start->task->spec;
+    for (size_t i = 0; own && i < own->n_needs; i++)
+        if (own->needs[i]->name[0] == AMOUNT_LABEL_MARK)
+            words_adopt(variables,
+                        alloc_format("PARALLEL_ARGHOSTGROUPS=%s", own->needs[i]->name + 1));
     request->wire.slot_variable = spec->slot_variable;
 }
 

@@ -186,7 +186,7 @@ static bool check_outputs(const struct task_files *files, struct error *error)
     bool made = true;
     for (size_t i = 0; made && i < files->flow->n_outputs; i++) {
         char *path = name_join(files->private_dir, files->flow->outputs[i]);
-        made = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+        made = lstat(path, &(struct stat){0}) == 0 ||
                fail(error, "it did not make its output %s", files->flow->outputs[i]);
         free(path);
     }

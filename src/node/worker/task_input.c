@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 static size_t count_parts(const Wire__Task *task)
@@ -29,17 +28,12 @@ static Wire__Output part_at(const Wire__Task *task, size_t index)
 
 static bool append(int fd, const Wire__FilePart *part)
 {
-    if (part->data.len)
+    if (part->data.len || !part->size)
         return file_write_all(fd, part->data.data, part->data.len);
-    int source = open(part->path, O_RDONLY | O_CLOEXEC);
-    off_t offset = 0;
-    if (source >= 0)
-        errno = ESTALE; /* if the file has shrunk */
-    while (source >= 0 && (uint64_t)offset < part->size &&
-           sendfile(fd, source, &offset, part->size - (uint64_t)offset) > 0) {
-    }
-    file_close(&source);
-    return (uint64_t)offset == part->size;
+    const bool copied = file_copy_part(fd, part->path, 0, part->size);
+    if (!copied && errno == ENODATA)
+        errno = ESTALE; /* the file has shrunk */
+    return copied;
 }
 
 static bool join_if_many(struct task_input *input, struct store *store, const Wire__Task *task,

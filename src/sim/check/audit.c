@@ -109,7 +109,8 @@ static void forget_hub(struct sim *sim)
         run->awaits_commit = false;
     }
     /* Tasks that were lent before they were durable are new when they are offered again. So are
-     * those that were lent before the results of their predecessors were. */
+     * those that were lent before the results of their predecessors were. One of several
+     * coordinators lends no such task. */
     for (size_t i = 0; i < sim->users.count; i++) {
         struct user *user = deque_at(&sim->users, i);
         /* A resume that was not durable is lost. */
@@ -117,7 +118,8 @@ static void forget_hub(struct sim *sim)
             user->record.held_ms = sim->now_ms;
         for (struct sim_task *sim_task = user->sim_tasks;
              sim_task < user->sim_tasks + user->sim_task_count; sim_task++)
-            sim_task->excuses += sim_task->first_lent_step && sim_task->state == LEDGER_WAITING &&
+            sim_task->excuses += !sim->is_replicated && sim_task->first_lent_step &&
+                                 sim_task->state == LEDGER_WAITING &&
                                  !user_tasks_is_ready(user, sim_task);
     }
 }

@@ -51,6 +51,7 @@ struct audit {
 /* What the hub makes of a node. */
 struct audit_view {
     bool present;
+    bool is_recorded; /* as present, in the ledger */
     bool usable;
     uint64_t incarnation;
     uint64_t draining_ms;   /* since when, or 0 */

@@ -34,8 +34,16 @@ static void check_settled(struct sim *sim, const Wire__Settled *settled)
     }
 }
 
-static void note_loan(struct sim *sim, const Wire__Loan *loan)
+static struct audit_view *view_of(const struct sim *sim, uint64_t node)
 {
+    return &((struct computer *)deque_at(&sim->nodes, node - COORDINATOR_NODE))->view;
+}
+
+static void note_loan(struct sim *sim, uint64_t node, const Wire__Loan *loan)
+{
+    const bool must_be_known = sim->is_replicated && !sim->backup.restores;
+    audit_demand(sim, !must_be_known || view_of(sim, node)->is_recorded,
+                 "promise 2: a new leader would not know of a loan's worker");
     struct user *user = map_get(&sim->audit.users, loan->job);
     if (loan->spec && loan->job == user->job)
         audit_steering_loan(user, loan->spec);
@@ -43,6 +51,9 @@ static void note_loan(struct sim *sim, const Wire__Loan *loan)
         struct sim_task *sim_task = &user->sim_tasks[loan->tasks[i]->id - 1];
         for (uint32_t k = 0; k < range_count(loan->tasks[i]); k++)
             audit_lent(user, sim_task + k);
+        audit_demand(sim, !must_be_known || user_tasks_is_ready(user, sim_task),
+                     "promise 2: a new leader would not know that " TASK " may start", user->job,
+                     sim_task->id);
         if (!sim_task->stored && user->stage.feed == WIRE__STAGE__FEED__EACH &&
             sim->sim_ledger_writer.trap == SIM_LEDGER_WRITER_BEFORE_HANDOFF) {
             sim->sim_ledger_writer.trap = SIM_LEDGER_WRITER_BEFORE_COMMIT;
@@ -60,7 +71,7 @@ void audit_message(const struct computer *sender, const Wire__Message *message)
     else if (message->body_case == WIRE__MESSAGE__BODY_SETTLED)
         check_settled(sim, message->settled);
     else if (message->body_case == WIRE__MESSAGE__BODY_LOAN)
-        note_loan(sim, message->loan);
+        note_loan(sim, message->to, message->loan);
     else if (message->body_case == WIRE__MESSAGE__BODY_PIECE && message->piece->result &&
              run_behind(sim, message->piece->result))
         audit_verdict_reach(run_behind(sim, message->piece->result), message->piece);
@@ -415,6 +426,8 @@ void audit_commit(struct sim *sim, const Wire__Write *write)
         commit_retry(sim, write->retry);
     else if (write->body_case == WIRE__WRITE__BODY_MARK)
         commit_mark(sim, write->mark);
+    else if (write->body_case == WIRE__WRITE__BODY_MEMBER)
+        view_of(sim, write->member->node)->is_recorded = write->member->present;
     else if (write->body_case == WIRE__WRITE__BODY_REMOVE)
         for (struct user *stage = map_get(&sim->audit.users, write->remove); stage;
              stage = stage->next)

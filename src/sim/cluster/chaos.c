@@ -1,5 +1,6 @@
 #include "sim/cluster/chaos.h"
 
+#include "base/hash.h"
 #include "sim/cluster/clone.h"
 #include "sim/cluster/sim_link.h"
 #include "sim/cluster/steerer.h"
@@ -23,6 +24,8 @@ enum {
     MAX_RESTORES = 3,
     SEEDS_FOR_EACH_WITH_LOCKS = 4,
     SEEDS_FOR_EACH_WITH_OWNERS = 8,
+    SEEDS_FOR_EACH_WITH_A_SWARM = 19,
+    SEEDS_FOR_EACH_REPLICATED = 5,
     CONTEST_JITTER_MS = 6,
     CONTEST_MS = 30000, /* before the first fault */
     MAX_SEATS = 5,
@@ -279,6 +282,7 @@ static void draw_pool(struct sim *sim)
 {
     struct rng *rng = &sim->rng;
     sim->one_run = rng_one_in(rng, 6);
+    sim->is_replicated &= !sim->one_run;
     sim->jitter_ms = rng_scale(rng, MAX_JITTER_MS);
     sim->hub->slots = rng_one_in(rng, 3) ? (uint32_t)rng_between(rng, 1, MAX_SLOTS) : 0;
     sim->has_classes = rng_one_in(rng, 3);
@@ -393,6 +397,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     struct sim *sim = sim_new(seed, 0);
     sim->transcript.trace = trace;
     sim->is_steered = steerer_takes_seed(seed);
+    sim->is_replicated = hash_mix(~seed) % SEEDS_FOR_EACH_REPLICATED == 0;
     sim->has_owners = (seed + 2) % SEEDS_FOR_EACH_WITH_OWNERS == 0;
     if (sim->audit.failed)
         return sim;

@@ -240,6 +240,7 @@ static void announce_capacity(struct computer *computer)
     memory.amount = computer->memory;
     Wire__Hello capacity = WIRE__HELLO__INIT;
     capacity.name = computer->name;
+    capacity.machine = computer->machine;
     capacity.slots = computer->slots;
     capacity.abilities = (char *[]){ABILITY_SANDBOX};
     capacity.n_abilities = 1;

@@ -20,6 +20,7 @@ struct computer {
     struct sim *sim;
     char name[24];
     uint64_t node;
+    uint64_t machine; /* as in its Hello */
     uint32_t slots;
     uint64_t cpus; /* in thousandths */
     uint64_t memory;

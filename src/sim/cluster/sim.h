@@ -23,6 +23,7 @@ struct sim {
     bool has_relays;
     bool has_followers; /* some job comes after another */
     bool is_steered;    /* see steerer.h */
+    bool is_replicated; /* the hub is one of several coordinators, so a restart is a takeover */
     bool has_classes;   /* its nodes have cores and memory, and its jobs need them */
     bool has_owners;    /* its jobs belong to several people */
     bool is_contest;    /* and are such that the audit can judge their shares */

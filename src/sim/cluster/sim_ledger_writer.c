@@ -27,6 +27,8 @@ void sim_ledger_writer_recover(struct sim *sim)
     audit_steering_restart(sim);
     if (recovery)
         computer_step(sim->hub, &(struct event){EVENT_RECOVERED, .recovery = recovery});
+    if (sim->is_replicated)
+        computer_step(sim->hub, &(struct event){.kind = EVENT_REPLICATED});
     proto_free(recovery);
 }
 

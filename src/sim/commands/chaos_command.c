@@ -19,13 +19,6 @@ static const char usage[] =
     "\n"
     "Example: muster sim chaos --seeds 1..1000\n";
 
-struct chaos_options {
-    uint64_t first_seed;
-    uint64_t last_seed;
-    bool trace;
-    bool json;
-};
-
 struct summary {
     uint64_t steps;
     uint64_t starts;
@@ -35,7 +28,7 @@ struct summary {
     json_t *failures;
 };
 
-static void add_failure(const struct chaos_options *request, uint64_t seed, uint64_t at_ms,
+static void add_failure(const struct sim_seeds *request, uint64_t seed, uint64_t at_ms,
                         const char *what, const struct summary *summary)
 {
     json_array_append_new(summary->failures, json_pack("{sI sI ss}", "seed", (json_int_t)seed,
@@ -44,9 +37,9 @@ static void add_failure(const struct chaos_options *request, uint64_t seed, uint
         printf("seed %" PRIu64 ": %s\n", seed, what);
 }
 
-static void play(const struct chaos_options *request, uint64_t seed, struct summary *summary)
+static void play(const struct sim_seeds *request, uint64_t seed, struct summary *summary)
 {
-    struct sim *sim = chaos_play(seed, !request->trace ? NULL : request->json ? stderr : stdout);
+    struct sim *sim = chaos_play(seed, request->trace);
     summary->steps += sim->steps;
     summary->starts += sim->runs.count;
     summary->faults += sim->audit.faults;
@@ -59,9 +52,9 @@ static void play(const struct chaos_options *request, uint64_t seed, struct summ
         add_failure(request, seed, summary->message_trial.ended_ms, error.text, summary);
 }
 
-static void print_summary(const struct chaos_options *request, const struct summary *summary)
+static void print_summary(const struct sim_seeds *request, const struct summary *summary)
 {
-    const uint64_t seeds = request->last_seed - request->first_seed + 1;
+    const uint64_t seeds = request->last - request->first + 1;
     char hash[17];
     snprintf(hash, sizeof hash, "%016" PRIx64, summary->hash);
     if (!request->json) {
@@ -77,10 +70,10 @@ static void print_summary(const struct chaos_options *request, const struct summ
                   (json_int_t)summary->faults, "trace_hash", hash, "failures", summary->failures));
 }
 
-static int chaos(const struct chaos_options *request)
+static int chaos(const struct sim_seeds *request)
 {
     struct summary summary = {.failures = json_array()};
-    for (uint64_t seed = request->first_seed; seed <= request->last_seed && !ferror(stdout); seed++)
+    for (uint64_t seed = request->first; seed <= request->last && !ferror(stdout); seed++)
         play(request, seed, &summary);
     print_summary(request, &summary);
     const bool broken = json_array_size(summary.failures) > 0;
@@ -90,19 +83,7 @@ static int chaos(const struct chaos_options *request)
 
 int sim_command_chaos(int argc, char **argv)
 {
-    /* So that a trace is whole up to a failed assertion. */
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    struct chaos_options request = {0};
-    const char *seeds = NULL;
-    const struct sim_option options[] = {{"seeds", .value = &seeds},
-                                         {"trace", .given = &request.trace},
-                                         {"json", .given = &request.json},
-                                         {0}};
+    struct sim_seeds seeds;
     int status;
-    struct error error;
-    if (!sim_command_parse(argc, argv, usage, options, &status))
-        return status;
-    return sim_command_seeds(argv[0], seeds, &request.first_seed, &request.last_seed, &error)
-               ? chaos(&request)
-               : sim_command_misused(argv[0], &error);
+    return sim_command_parse_seeds(argc, argv, usage, &seeds, &status) ? chaos(&seeds) : status;
 }

@@ -37,8 +37,8 @@ static bool take_options(int argc, char **argv, const struct sim_option *options
     }
     bool taken = optind == argc || fail(error, "sim %s does not take %s", argv[0], argv[optind]);
     for (const struct sim_option *row = options; taken && !*help && row->name; row++)
-        taken = sim_command_count(row->name, counts[row - options], row->least, row->most,
-                                  row->count, error);
+        taken = !row->count || sim_command_count(row->name, counts[row - options], row->least,
+                                                 row->most, row->count, error);
     return taken;
 }
 
@@ -62,7 +62,7 @@ bool sim_command_count(const char *name, const char *text, uint64_t least, uint6
                 least, most, text);
 }
 
-bool sim_command_seeds(const char *name, const char *text, uint64_t *first, uint64_t *last,
+static bool read_seeds(const char *name, const char *text, uint64_t *first, uint64_t *last,
                        struct error *error)
 {
     if (!text)
@@ -74,6 +74,28 @@ bool sim_command_seeds(const char *name, const char *text, uint64_t *first, uint
                         *first <= *last;
     free(head);
     return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
+}
+
+bool sim_command_parse_seeds(int argc, char **argv, const char *usage, struct sim_seeds *seeds,
+                             int *status)
+{
+    /* So that a trace is whole up to a failed assertion. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    *seeds = (struct sim_seeds){0};
+    const char *range = NULL;
+    bool trace = false;
+    const struct sim_option options[] = {{"seeds", .value = &range},
+                                         {"trace", .given = &trace},
+                                         {"json", .given = &seeds->json},
+                                         {0}};
+    struct error error;
+    if (!sim_command_parse(argc, argv, usage, options, status))
+        return false;
+    if (!read_seeds(argv[0], range, &seeds->first, &seeds->last, &error))
+        *status = sim_command_misused(argv[0], &error);
+    if (trace)
+        seeds->trace = seeds->json ? stderr : stdout;
+    return *status == 0;
 }
 
 int sim_command_misused(const char *name, const struct error *error)

@@ -280,7 +280,8 @@ void machine_set_roll(struct machine *machine)
     size_t count = 0;
     for (uint64_t id = 1; id <= machine->trial->machine_count; id++) {
         const struct machine *each = &machine->trial->machines[id];
-        if (!each->revoked && each->is_former == machine->is_former)
+        if ((!each->revoked && each->is_former == machine->is_former) ||
+            (machine->is_former && each->has_recovered))
             roll[count++] = id;
     }
     replica_set_roll(machine->replica, roll, count);
@@ -378,16 +379,33 @@ void machine_add(struct trial *trial)
     machine->clock_offset_ms = rng_between(&trial->rng, 1, 1000000);
     machine->clock_rate = rng_between(&trial->rng, 950, 1050);
     struct error error;
-    machine->ledger = alloc_check(ledger_open_scratch(&error));
+    machine->ledger = trial->spare_ledgers->count ? deque_pop_front(trial->spare_ledgers)
+                                                  : alloc_check(ledger_open_scratch(&error));
     commit_prepare_ledger(&machine->ledger->sql, id == 1 ? REPLICA_LOG_FOUNDING_INDEX : 0, NULL);
     sql_open_scratch(&machine->log);
     replica_log_create(&machine->log, id, machine->name, trial->generation,
                        id == 1 ? machine->name : NULL);
 }
 
+static void empty_tables(struct sql *sql)
+{
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT group_concat('DELETE FROM ' || name, ';')"
+                                  " FROM sqlite_master WHERE type = 'table'",
+                                  NULL);
+    char *script = sql_row(sql, row) ? sql_column_copy(row, 0, NULL) : NULL;
+    sqlite3_reset(row);
+    sql_script(sql, script);
+    free(script);
+}
+
 void machine_free(struct machine *machine)
 {
     machine_crash(machine);
     sql_close(&machine->log);
-    ledger_close(machine->ledger);
+    empty_tables(&machine->ledger->sql);
+    if (machine->ledger->sql.failed)
+        ledger_close(machine->ledger);
+    else
+        deque_push_back(machine->trial->spare_ledgers, machine->ledger);
 }

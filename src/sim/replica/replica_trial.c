@@ -17,6 +17,10 @@ enum {
     HEALING_MS = 120000,
     STRAGGLERS_MS = 6000, /* until what was delayed has come */
     CALM_RESULTS = 50,
+    LOCAL_DELAY_MS = 2,
+    /* Votes that split three times over take longer, which is counted and is no failure. */
+    TAKEOVER_MS = 5000,
+    TAKEOVER_LIMIT_MS = 15000,
 };
 
 void trial_say(const struct trial *trial, const char *format, ...)
@@ -49,13 +53,20 @@ void trial_fail(struct trial *trial, const char *format, ...)
     (each) <= (trial)->machines + (trial)->machine_count;                                          \
     (each)++
 
-void trial_check_election(const struct machine *elected)
+static uint64_t term_of(struct machine *machine)
+{
+    return sql_number(&machine->log, "SELECT term FROM self", NULL);
+}
+
+/* One that was frozen may count the votes of an earlier term, in which it can commit nothing. */
+void trial_check_election(struct machine *elected)
 {
     struct trial *trial = elected->trial;
     trial_say(trial, "%s is elected", elected->name);
     for (EACH_MACHINE(other, trial))
         if (other != elected && other->replica && other->is_former == elected->is_former &&
-            machine_clock_ms(other) < replica_lease_ms(other->replica))
+            machine_clock_ms(other) < replica_lease_ms(other->replica) &&
+            term_of(other) <= term_of(elected))
             trial_fail(trial, "stale leader: %s is elected while %s would still answer",
                        elected->name, other->name);
 }
@@ -175,7 +186,7 @@ static void revoke_if_spared(struct trial *trial, struct machine *victim)
     const size_t count = leader ? list_members(leader, members) : 0;
     for (size_t i = 0; i < count; i++)
         members[i].in_touch &= !trial->machines[members[i].id].revoked;
-    if (!replica_can_spare(members, count, victim->id))
+    if (!replica_may_revoke(members, count, victim->id))
         return;
     trial_say(trial, "%s is revoked", victim->name);
     victim->revoked = true;
@@ -217,6 +228,7 @@ static void recover(struct trial *trial, struct machine *survivor, bool may_lose
     for (EACH_MACHINE(machine, trial))
         machine->is_former = machine != survivor;
     survivor->revoked = false;
+    survivor->has_recovered = true;
     machine_crash(survivor);
     machine_start(survivor, true);
 }
@@ -368,7 +380,7 @@ static const char *what_is_amiss(struct trial *trial)
         if (!belongs && !machine->is_gone && machine != leader)
             return "a revoked coordinator is left";
         if (belongs && !machine->is_gone &&
-            (!votes_as_seen_by(leader, machine->id) ||
+            (!votes_as_seen_by(leader, machine->id) || !votes_as_seen_by(machine, machine->id) ||
              commit_last_applied(&machine->ledger->sql) !=
                  commit_last_applied(&leader->ledger->sql)))
             return "a member lags";
@@ -404,12 +416,41 @@ static void heal(struct trial *trial)
             check_holdings(machine);
 }
 
-bool replica_trial_play(uint64_t seed, FILE *trace, struct replica_trial_report *report,
-                        struct error *error)
+static bool all_know_voters(struct trial *trial, const struct machine *leader)
+{
+    for (EACH_MACHINE(viewer, trial))
+        for (EACH_MACHINE(machine, trial))
+            if (viewer->replica &&
+                votes_as_seen_by(viewer, machine->id) != votes_as_seen_by(leader, machine->id))
+                return false;
+    return true;
+}
+
+/* In a pool that is at rest, on the links of a local network. */
+static void lose_leader(struct trial *trial)
+{
+    struct machine *old = leader_of(trial);
+    trial->max_delay_ms = MIN(trial->max_delay_ms, LOCAL_DELAY_MS);
+    if (all_know_voters(trial, old)) /* else a change of members would cross the loss */
+        destroy(trial, old);
+    if (!old->is_gone)
+        return;
+    const uint64_t lost_ms = trial_now_ms(trial);
+    while (!trial->failed && !leader_of(trial) && trial_now_ms(trial) < lost_ms + TAKEOVER_LIMIT_MS)
+        pass_time(trial);
+    trial->report->takeovers++;
+    trial->report->slow_takeovers += trial_now_ms(trial) > lost_ms + TAKEOVER_MS;
+    if (!leader_of(trial))
+        trial_fail(trial, "no successor: nobody takes over from %s", old->name);
+}
+
+bool replica_trial_play(uint64_t seed, FILE *trace, struct deque *spare_ledgers,
+                        struct replica_trial_report *report, struct error *error)
 {
     struct trial *trial = alloc_zeroed(1, sizeof *trial);
     trial->rng.state = seed;
     trial->trace = trace;
+    trial->spare_ledgers = spare_ledgers;
     trial->report = report;
     trial->error = error;
     trial->generation = 1;
@@ -428,6 +469,8 @@ bool replica_trial_play(uint64_t seed, FILE *trace, struct replica_trial_report 
     }
     if (!trial->failed)
         heal(trial);
+    if (!trial->failed)
+        lose_leader(trial);
     report->ended_ms = trial_now_ms(trial);
     const bool passed = !trial->failed;
     for (EACH_MACHINE(machine, trial))

@@ -28,8 +28,9 @@ struct machine {
     bool has_file[TRIAL_MAX_RESULTS];
     /* What the operator has done. */
     bool revoked;
-    bool is_former; /* the pool was recovered without it */
-    bool is_gone;   /* its disk is destroyed, or it was dismissed */
+    bool is_former;     /* the pool was recovered without it */
+    bool has_recovered; /* the pool, which the former ones do not know */
+    bool is_gone;       /* its disk is destroyed, or it was dismissed */
     uint64_t off_until_ms;
     uint64_t frozen_until_ms;
     uint64_t deaf_until_ms[TRIAL_MAX_MACHINES + 1]; /* by sender */
@@ -50,6 +51,7 @@ struct trial {
     struct rng rng;
     struct event_queue events;
     FILE *trace;
+    struct deque *spare_ledgers;
     struct replica_trial_report *report;
     struct error *error;
     bool failed;
@@ -83,7 +85,7 @@ static inline uint64_t trial_job_of(uint64_t result)
 void trial_say(const struct trial *trial, const char *format, ...) PRINTF_LIKE(2);
 void trial_fail(struct trial *trial, const char *format, ...) PRINTF_LIKE(2);
 /* The checks, for the driver to call. */
-void trial_check_election(const struct machine *elected);
+void trial_check_election(struct machine *elected);
 void trial_check_commit(const struct machine *machine, const Wire__Commit *commit);
 void trial_check_leader(const struct machine *leader);
 

@@ -64,6 +64,7 @@ void options_free(struct options *options)
     buffer_free(&storage->color_tag_string);
     words_free(&options->basefiles);
     words_free(&options->variables);
+    buffer_free(&storage->links);
     buffer_free(&storage->delimiter);
     buffer_free(&storage->tag_string);
     free(storage);
@@ -81,20 +82,25 @@ static bool scan_and_keep(struct options_storage *storage, struct words *words, 
     return valid || fail(error, "%s: %s", origin, cause.text);
 }
 
-static bool scan_environment(struct options_storage *storage, struct error *error)
+static bool scan_variable(struct options_storage *storage, const char *origin, struct error *error)
 {
-    if (getenv("PARALLEL_CSH"))
-        return fail(error, "$PARALLEL_CSH (env_parallel for csh) is not supported; use bash");
-    const char *text = getenv("PARALLEL");
+    const char *text = getenv(origin + strlen("$"));
     if (!text)
         return true;
     struct words words = {0};
     struct error cause;
     const bool valid = quote_split(text, &words, &cause)
-                           ? scan_and_keep(storage, &words, "$PARALLEL", error)
-                           : fail(error, "$PARALLEL: %s", cause.text);
+                           ? scan_and_keep(storage, &words, origin, error)
+                           : fail(error, "%s: %s", origin, cause.text);
     words_free(&words);
     return valid;
+}
+
+/* In csh, env_parallel hands over its whole command line in a variable. */
+static bool scan_environment(struct options_storage *storage, struct error *error)
+{
+    return scan_variable(storage, "$PARALLEL", error) &&
+           scan_variable(storage, "$PARALLEL_CSH", error);
 }
 
 static bool split_profile(const char *path, char *text, struct words *words, struct error *error)

@@ -23,6 +23,8 @@ enum options_action {
     OPTIONS_COMPLETION,
     OPTIONS_MAX_CHARS,
     OPTIONS_MIN_VERSION,
+    OPTIONS_EMBED,
+    OPTIONS_BUG,
     OPTIONS_NOTHING
 };
 enum options_resume { OPTIONS_AFRESH, OPTIONS_RESUME, OPTIONS_RESUME_FAILED, OPTIONS_RETRY_FAILED };
@@ -59,6 +61,7 @@ struct options_drive {
 struct options {
     enum options_action action;
     uint32_t min_version;
+    bool is_stand_in; /* set by `run`, if it was called through a link named parallel or sem */
     /* All but directory and needs_total; its syntax lacks columns, width and shell.
      * syntax and halt are never NULL, and kill_steps has GNU parallel's default. */
     Wire__Job job;
@@ -95,8 +98,10 @@ struct options {
     const char *joblog;
     const char *results;
     const char *parset;
-    bool files;    /* --files */
-    bool compress; /* it has no effect, and so is refused where the files would show that */
+    bool files; /* --files */
+    bool compress;
+    const char *compressor;
+    bool latest_line;
     bool dry_run;
     bool colors, colors_failed;
     bool shows_limits;
@@ -106,6 +111,8 @@ struct options {
     enum options_progress progress;
 
     struct login_options logins;
+    bool host_groups;
+    const char *rsync;     /* --rsync-opts */
     struct ranks *ranks;   /* set by `run`, if it is one of several */
     const char *rank_name; /* these three come with ranks */
     const struct slurm_allocation *rank_slurm_allocation;

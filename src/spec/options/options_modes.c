@@ -210,10 +210,24 @@ static bool settle_terminal(struct options_storage *storage, struct error *error
                           COUNT_OF(clashes), error);
 }
 
+static bool settle_host_groups(const struct options_storage *storage, struct error *error)
+{
+    const struct options *options = &storage->options;
+    const bool fills = options->feed.fill || storage->multiple || storage->multiple_context;
+    const struct clash clashes[] = {
+        {options->on_all, "--onall or --nonall"},
+        {quorum_duplicates(&options->job) || options->job.balance,
+         "--agree, --copies, --speculate or --balance"},
+        {fills && is_resumed(storage), "both --resume and -X, -m or --xargs"},
+    };
+    return !options->host_groups ||
+           refuse_clashes("--hostgroups", clashes, COUNT_OF(clashes), error);
+}
+
 bool options_settle_modes(struct options_storage *storage, struct error *error)
 {
     return settle_semaphore(storage, error) && settle_terminal(storage, error) &&
            settle_on_all(storage, error) && choose_spreader(storage, error) &&
            settle_key(storage, error) && settle_spreader(storage, error) &&
-           settle_timeout(storage, error);
+           settle_timeout(storage, error) && settle_host_groups(storage, error);
 }

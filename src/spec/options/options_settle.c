@@ -8,6 +8,7 @@
 #include "wire/validate.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static struct feed_source *add_source(struct feed_options *feed, const char *path, bool linked)
 {
@@ -25,6 +26,14 @@ static bool is_separator(const char *word, const char *separator, bool *linked)
         return false;
     *linked = word[size] == '+';
     return true;
+}
+
+/* The first sources take those flags, and the typed ones move on to later sources. */
+static void shift_links(struct feed_options *feed, const struct buffer *links)
+{
+    for (size_t i = feed->source_count; i-- > 1;)
+        feed->sources[i].linked =
+            i < links->size ? links->data[i] : feed->sources[i - links->size].linked;
 }
 
 static void split_operands(struct options_storage *storage)
@@ -51,6 +60,7 @@ static void split_operands(struct options_storage *storage)
         else
             add_source(feed, word, linked);
     }
+    shift_links(feed, &storage->links);
     storage->options.job.command = storage->command.items;
     storage->options.job.n_command = storage->command.count;
 }
@@ -144,8 +154,8 @@ static bool settle_tee(struct options_storage *storage, struct error *error)
     for (size_t i = 0; storage->pipe && i < feed->source_count; i++)
         if (feed->sources[i].path && strcmp(feed->sources[i].path, "-") == 0)
             return fail(error, "under --tee, standard input is the stream, and so is no list");
-    if (!feed->source_count || !storage->command.count)
-        return fail(error, "--tee needs a command and items, as in --pipe --tee wc {} ::: -l -c");
+    if (!feed->source_count)
+        return fail(error, "--tee needs items, as in --pipe --tee wc {} ::: -l -c");
     feed->sources[0].linked = false;
     return settle_list(storage, error);
 }
@@ -182,7 +192,10 @@ static bool settle_output(struct options_storage *storage, struct error *error)
     if (storage->line_buffer && storage->group)
         return fail(error, "--line-buffer cannot be combined with --group");
     options->dry_run = options->dry_run || options->shell_quotes;
-    options->compress = options->compress || storage->compressor;
+    options->trace = options->trace || storage->debug;
+    /* On a terminal the rows are in order anyway, and each is wanted while its task runs. */
+    if (options->latest_line && isatty(STDOUT_FILENO) && !options->results && !options->files)
+        options->keep_order = false;
     if (storage->color_tag_string.size > 0) {
         buffer_clear(&storage->tag_string);
         buffer_add(&storage->tag_string, storage->color_tag_string.data,
@@ -192,7 +205,7 @@ static bool settle_output(struct options_storage *storage, struct error *error)
     options->verbose = options->verbose && !storage->silent;
     if (storage->ungroup)
         options->job.capture = WIRE__JOB__CAPTURE__INHERIT;
-    if (storage->line_buffer)
+    if (storage->line_buffer || options->latest_line)
         options->job.capture = WIRE__JOB__CAPTURE__STREAM;
     if (storage->tag_string.size > 0) {
         options->tag = storage->tag_string.data;

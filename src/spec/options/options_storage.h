@@ -21,6 +21,7 @@ struct options_storage {
     const char *function;
     const char *seats;
     struct words arg_files;
+    struct buffer links; /* --linkinputsource: a byte for each, 1 if it links */
     const char *arg_sep;
     const char *arg_file_sep;
     struct buffer delimiter; /* its data is NULL when none was given */
@@ -42,7 +43,8 @@ struct options_storage {
     bool tty, open_tty;
     bool color_tag;
     struct buffer color_tag_string;
-    const char *compressor;
+    const char *unused; /* --decompress-program, since nothing compressed is read back */
+    const char *debug;
     bool silent;
     bool group;
     bool ungroup;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "host/signals.h"
 #include "protocol/search/victim.h"
 
 #include <math.h>
@@ -152,6 +153,14 @@ bool options_read_delay(const char *text, void *field, struct error *error)
         alloc_bytes(text, options->brake.adapts_delay ? (size_t)(word - text) : strlen(text));
     const bool valid = units_duration_ms(duration, &options->job.delay_ms, error);
     free(duration);
+    return valid;
+}
+
+bool options_read_link(const char *text, void *field, struct error *error)
+{
+    uint32_t number = 0;
+    const bool valid = options_read_count(text, &number, error);
+    buffer_add_byte(field, (char)(number != 0));
     return valid;
 }
 
@@ -306,7 +315,7 @@ static bool read_signal(const char *text, uint32_t *number, struct error *error)
     const char *name = text;
     take_prefix(&name, "SIG");
     for (*number = 1; *number < NSIG; ++*number) {
-        const char *known = sigabbrev_np((int)*number);
+        const char *known = signals_name((int)*number);
         if (known && strcasecmp(name, known) == 0)
             return true;
     }

@@ -36,6 +36,7 @@ options_reader options_read_jobs;        /* a string */
 options_reader options_read_load;        /* a string */
 options_reader options_read_list;        /* struct words */
 options_reader options_read_escaped;     /* struct buffer */
+options_reader options_read_link;        /* struct buffer, which gains a 0 or a 1 */
 options_reader options_read_count;       /* uint32_t */
 options_reader options_read_balance;     /* uint32_t, an enum victim_policy */
 options_reader options_read_batch;       /* struct options_batch */

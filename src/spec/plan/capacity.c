@@ -1,6 +1,7 @@
 #include "spec/plan/capacity.h"
 
 #include "base/console.h"
+#include "base/hash.h"
 #include "host/clock.h"
 #include "host/gpus.h"
 #include "host/machine.h"
@@ -54,6 +55,7 @@ Wire__Hello *capacity_describe(const char *name, Wire__Amount *const *have, size
     const char *account = getenv("USER") ? getenv("USER") : getenv("LOGNAME"); /* as under cron */
     if (account)
         hello->account = alloc_bytes(account, strnlen(account, VALIDATE_MAX_NAME_BYTES));
+    hello->machine = hash_add(HASH_START, system.nodename, strlen(system.nodename));
     hello->incarnation = clock_unix_us() ^ (uint64_t)getpid() << 40;
     hello->resources = alloc_zeroed(have_count + FOUND_RESOURCES, sizeof(Wire__Amount *));
     for (size_t i = 0; i < have_count; i++)

@@ -34,7 +34,8 @@ static const char refused_keys[] =
     " semaphore-timeout semaphore-name fg bg wait onall nonall ssh-delay _parset tty open-tty color"
     " color-failed ctag ctagstring interactive limit noswap memsuspend round-robin tee shard bin"
     " group-by block-timeout filter template rpl parens session use-sockets-instead-of-threads"
-    " shell-completion use-cores-instead-of-threads use-cpus-instead-of-cores ";
+    " shell-completion use-cores-instead-of-threads use-cpus-instead-of-cores"
+    " latest-line hostgroups rsync-opts linkinputsource embed bug debug ";
 
 static bool is_among(const char *list, const char *name, size_t size)
 {

@@ -4,9 +4,11 @@
 #include "base/console.h"
 #include "client/executor/executor.h"
 #include "client/home.h"
+#include "client/output/compressor.h"
 #include "client/output/results_table.h"
 #include "host/clock.h"
 #include "host/machine.h"
+#include "host/shared_pipe.h"
 #include "input/template/prelude.h"
 #include "link/certificate.h"
 #include "spec/plan/plan_names.h"
@@ -34,19 +36,6 @@ static bool choose_tmpdir(struct plan *plan, struct error *error)
     return true;
 }
 
-/* GNU parallel sets these to the usual values for its own tasks, of which this run may be one. */
-static bool refuse_variables(const struct plan *plan, struct error *error)
-{
-    static const char *const usual[][2] = {{"PARALLEL_RSYNC_OPTS", "-rlDzR"},
-                                           {"PARALLEL_REMOTE_TMPDIR", "/tmp"}};
-    for (size_t i = 0; plan->logins.count > 0 && i < COUNT_OF(usual); i++) {
-        const char *value = getenv(usual[i][0]);
-        if (value && *value && strcmp(value, usual[i][1]) != 0)
-            return fail(error, "GNU parallel's $%s is not supported; unset it", usual[i][0]);
-    }
-    return true;
-}
-
 static bool describe_surroundings(struct plan *plan, struct error *error)
 {
     Wire__Job *spec = &plan->options->job;
@@ -68,7 +57,7 @@ static bool describe_surroundings(struct plan *plan, struct error *error)
         return false;
     if (spec->syntax->prelude)
         words_add(&plan->options->variables, PRELUDE_VARIABLE);
-    return refuse_variables(plan, error) && choose_tmpdir(plan, error) &&
+    return plan_check_rsync(plan, error) && choose_tmpdir(plan, error) &&
            options_load(plan->options->load, plan->cpus, &spec->max_load, error);
 }
 
@@ -86,6 +75,8 @@ bool plan_open_list(struct plan *plan, struct error *error)
     options->blocks.drops_blank_lines = options->feed.skip_empty;
     options->blocks.csv = options->feed.csv;
     options->blocks.slots = plan->capacity->slots;
+    if (options->job.syntax->stream && !options->blocks.paths.count)
+        shared_pipe_widen(STDIN_FILENO);
     if (options->spreader.mode) {
         options->spreader.is_dry = options->dry_run;
         source->counts_first = options->spreader.mode == SPREADER_TEE;
@@ -142,9 +133,6 @@ static bool compile(struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
     Wire__Job *spec = plan->submit.spec;
-    if (options->compress && (options->results || options->files))
-        return fail_about(error, "compress",
-                          "GNU parallel's --compress is not supported with --results or --files");
     if (options->parset && (options->results || options->files || options->dry_run))
         return fail(error, "parset cannot be combined with --results, --files or --dry-run");
     if (options->results || options->files || options->parset)
@@ -184,7 +172,8 @@ static bool compile(struct plan *plan, struct error *error)
                     "{##}, total_jobs() or --halt with a percentage",
                     options->spreader.mode ? spreader_option(options->spreader.mode)
                                            : brake_option(&options->brake));
-    if (options->spreader.mode == SPREADER_TEE && template_appends(plan->job_templates.command))
+    if (options->spreader.mode == SPREADER_TEE && spec->n_command &&
+        template_appends(plan->job_templates.command))
         return fail(error, "--tee appends no item to the command; put {} where it should go");
     if (uses & TEMPLATE_FILTER) {
         /* A stage or a group numbers its tasks without gaps. */
@@ -199,7 +188,8 @@ static bool compile(struct plan *plan, struct error *error)
         return false;
     const bool is_timely = (plan->source.evaluator.uses & TEMPLATE_TIMELY) && !spec->needs_total &&
                            !options->spreader.mode && !options->pool && !plan->has_hosts;
-    if ((is_timely || brake_option(&options->brake)) && !options->dry_run)
+    if ((is_timely || plan->source.task_templates.has_one_slot || brake_option(&options->brake)) &&
+        !options->dry_run)
         plan->source.brake = brake_new(&options->brake, spec->syntax->shell, spec->delay_ms);
     return true;
 }
@@ -225,6 +215,12 @@ static bool open_outputs(struct plan *plan, struct error *error)
     presenter->colors = prints && options->colors;
     presenter->colors_failed =
         prints && options->colors_failed && plan->submit.spec->capture == WIRE__JOB__CAPTURE__GROUP;
+    if (prints && options->latest_line)
+        presenter->latest_lines = latest_lines_new();
+    presenter->compressor = options->compressor;
+    if (options->compress && !options->compressor && (options->results || options->files) &&
+        !(presenter->compressor = compressor_find(error)))
+        return false;
     if (options->parset) {
         if (!(presenter->parset = parset_open(options->parset, error)))
             return false;
@@ -262,12 +258,12 @@ static bool find_lock(struct plan *plan, struct error *error)
 /* The option, if any, that acts on this machine's processes or its terminal. */
 static const char *find_local_option(const struct options *options)
 {
-    return options->spreader.mode                        ? spreader_option(options->spreader.mode)
-           : brake_option(&options->brake)               ? brake_option(&options->brake)
+    const struct brake_options *brake = &options->brake;
+    return options->spreader.mode                ? spreader_option(options->spreader.mode)
+           : brake->io_percent || brake->no_swap ? (brake->no_swap ? "--noswap" : "--limit with io")
            : options->sharing == OPTIONS_SHARES_TERMINAL ? "--tty"
            : options->suspend_bytes                      ? "--memsuspend"
            : options->cpu_unit                           ? "counting cores or sockets"
-           : options->templates.count                    ? "--template"
                                                          : NULL;
 }
 
@@ -275,15 +271,17 @@ static bool check_place(const struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
     const char *local = find_local_option(options);
+    const char *paced = options->templates.count ? "--template" : brake_option(&options->brake);
+    const bool is_run = !options->pool && !options->job.stage && !options->job.graph;
     if (options->on_all || (options->semaphore.given && !options->semaphore.is_passed) ||
         (options->parset && options->submit))
         return fail(error, "--onall, --nonall, semaphores and parset are only for `muster run`");
-    return !local ||
-           !(options->pool || plan->has_hosts || options->job.stage || options->job.graph) ||
-           fail(error,
-                "%s works only in a run on this machine, and not with -S, --pool, ranks or a job "
-                "file",
-                local);
+    if (local && (!is_run || plan->has_hosts))
+        return fail(error,
+                    "%s works only in a run on this machine, and not with -S, --pool, ranks or a "
+                    "job file",
+                    local);
+    return !paced || is_run || fail(error, "%s does not work in a pool or a job file", paced);
 }
 
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
@@ -293,6 +291,7 @@ bool plan_make(struct plan *plan, struct options *options, bool quiet, struct er
     if (options->job.open && !options->submit)
         return fail(error, "--open is for `muster submit`, which leaves the job with the pool");
     if (!(options->pool ? plan_pool : plan_capacity)(plan, error) || !check_place(plan, error) ||
+        (options->host_groups && !plan_host_groups(plan, error)) ||
         !plan_perl_rewrite(plan, error) || !describe_surroundings(plan, error) ||
         !plan_programs(plan, error) || !find_lock(plan, error) || !open_input(plan, error))
         return false;

@@ -63,6 +63,10 @@ bool plan_capacity(struct plan *plan, struct error *error);
 bool plan_hosts(struct plan *plan, struct error *error);
 /* The same for ranks. */
 bool plan_ranks(struct plan *plan, struct error *error);
+/* For --hostgroups, once the plan has its hosts. */
+bool plan_host_groups(struct plan *plan, struct error *error);
+/* With a + between them. The caller frees it. */
+char *plan_join_groups(const struct words *groups);
 /* -j and each --have, as an agent's options take them. The caller frees the first. */
 char *plan_describe_slots(const struct options *options);
 void plan_describe_have(const struct options *options, struct words *have);
@@ -72,6 +76,8 @@ bool plan_pool(struct plan *plan, struct error *error);
 bool plan_perl_rewrite(struct plan *plan, struct error *error);
 /* The same file: gives the source what it must evaluate, once the templates are compiled. */
 bool plan_perl(struct plan *plan, struct error *error);
+/* plan_rsync.c: fails if --rsync-opts asks for something that staging does not do. */
+bool plan_check_rsync(const struct plan *plan, struct error *error);
 /* plan_ledger.c: finds the run to continue, if any, and opens the ledger. */
 bool plan_ledger(struct plan *plan, struct error *error);
 /* plan_joblog.c: takes what is finished from --joblog. */

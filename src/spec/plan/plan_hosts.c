@@ -1,6 +1,7 @@
 /* Plans a run that has other workers: the SSH hosts of -S, or ranks. */
 #include "spec/plan/plan.h"
 #include "wire/amount.h"
+#include "wire/proto.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -89,6 +90,53 @@ bool plan_hosts(struct plan *plan, struct error *error)
     }
     plan->capacity->slots = (uint32_t)total;
     return !plan->has_hosts || choose_directory(plan, error);
+}
+
+char *plan_join_groups(const struct words *groups)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < groups->count; i++)
+        buffer_format(&text, "%s%s", i ? "+" : "", groups->items[i]);
+    return buffer_take(&text);
+}
+
+static void offer_own_groups(struct plan *plan, const struct login *login)
+{
+    Wire__Hello *hello = plan->capacity;
+    struct words groups = {0};
+    login_add_groups(login, &groups);
+    setenv("PARALLEL_HOSTGROUPS", plan_keep(plan, plan_join_groups(&groups)), 1);
+    hello->resources =
+        alloc_resize(hello->resources, hello->n_resources + groups.count, sizeof(Wire__Amount *));
+    for (size_t i = 0; i < groups.count; i++) {
+        Wire__Amount *label = proto_new(&wire__amount__descriptor);
+        label->name = alloc_format("%c%s", AMOUNT_LABEL_MARK, groups.items[i]);
+        label->amount = OPTIONS_SLOTS_MAX;
+        hello->resources[hello->n_resources++] = label;
+    }
+    words_free(&groups);
+}
+
+bool plan_host_groups(struct plan *plan, struct error *error)
+{
+    struct options *options = plan->options;
+    struct words *names = &plan->source.host_groups.names;
+    if (options->pool || options->ranks || options->job.stage || options->job.graph)
+        return fail(error, "--hostgroups is for the hosts of -S; a pool has --have and --need");
+    if (!plan->logins.count && !logins_add(&plan->logins, ":", NULL, error))
+        return false;
+    for (size_t i = 0; i < plan->logins.count; i++) {
+        const struct login *login = &plan->logins.items[i];
+        if (strchr(login->groups, '='))
+            return fail(error, "--hostgroups: a group of %s has = in its name", login->name);
+        login_add_groups(login, names);
+        if (!login->program)
+            offer_own_groups(plan, login);
+    }
+    /* This is for tasks that name no group. */
+    setenv("PARALLEL_ARGHOSTGROUPS", plan_keep(plan, plan_join_groups(names)), 1);
+    words_add(&options->variables, "PARALLEL_ARGHOSTGROUPS");
+    return true;
 }
 
 bool plan_ranks(struct plan *plan, struct error *error)

@@ -117,6 +117,9 @@ bool plan_perl(struct plan *plan, struct error *error)
     const Wire__Job *spec = plan->submit.spec;
     struct source *source = &plan->source;
     struct evaluator *evaluator = &source->evaluator;
+    source->task_templates.has_one_slot = options->templates.count && options->jobs &&
+                                          strcmp(options->jobs, "1") == 0 && !plan->has_hosts &&
+                                          !spec->needs_total && !options->spreader.mode;
     for (size_t i = 0; i < options->templates.count; i++)
         if (!add_template_file(plan, options->templates.items[i], error))
             return false;

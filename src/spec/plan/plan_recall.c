@@ -28,8 +28,8 @@ bool plan_recall(struct plan *plan, struct error *error)
         declared->lost_table = results;
     }
     /* Batches are numbered on from the last, so theirs never meet. */
-    if (!source->fill &&
-        (declared_uses_seq(declared) || (job_templates_uses(&plan->job_templates) & TEMPLATE_SEQ)))
+    if (!source->fill && (options->host_groups || declared_uses_seq(declared) ||
+                          (job_templates_uses(&plan->job_templates) & TEMPLATE_SEQ)))
         source->key = SOURCE_BY_PLACE;
     return true;
 }

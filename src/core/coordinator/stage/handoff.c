@@ -11,6 +11,13 @@
 #include "wire/stage_id.h"
 #include "wire/validate.h"
 
+#include <stdlib.h>
+
+struct uncommitted_task {
+    uint64_t write;
+    Wire__Task *task;
+};
+
 static Wire__Task child_task_of(const Wire__Task *task, const Wire__Result *result)
 {
     Wire__Task child_task = WIRE__TASK__INIT;
@@ -33,22 +40,33 @@ static Wire__Task child_task_of(const Wire__Task *task, const Wire__Result *resu
 }
 
 /* Ids come in any order. One beyond the window is left to the ledger. */
-static void place(struct staged_job_stage *stage, const Wire__Task *task)
+static void place(struct staged_job_stage *stage, const Wire__Task *task, uint64_t write)
 {
     struct job *job = stage->job;
-    if (task->id <= job->queue.last_loaded)
+    if (task->id <= job->queue.last_loaded && job->coordinator->replicated) {
+        const struct uncommitted_task held = {write, proto_copy(task)};
+        deque_push_back(&stage->handoff.uncommitted, alloc_bytes(&held, sizeof held));
+        job_touch(job);
+    } else if (task->id <= job->queue.last_loaded) {
         task_queue_put_back(job, proto_copy(task));
-    else if (job->queue.loading)
+    } else if (job->queue.loading) {
         deque_push_back(&stage->handoff.late, proto_copy(task));
+    }
 }
 
 void handoff_place_late(struct staged_job_stage *stage)
 {
+    const struct outbox *outbox = stage->job->coordinator->outbox;
     for (Wire__Task *task;
          !stage->job->queue.loading && (task = deque_pop_front(&stage->handoff.late));) {
-        place(stage, task);
+        place(stage, task, outbox->writes);
         proto_free(task);
     }
+    struct deque *held = &stage->handoff.uncommitted;
+    for (struct uncommitted_task *oldest;
+         held->count && (oldest = deque_at(held, 0))->write <= outbox->committed;
+         free(deque_pop_front(held)))
+        task_queue_put_back(stage->job, oldest->task);
 }
 
 static void inherit(struct staged_job_stage *child_stage, const Wire__Task *task)
@@ -57,7 +75,7 @@ static void inherit(struct staged_job_stage *child_stage, const Wire__Task *task
         job_add(child_stage->job, task);
     } else {
         halt_add_tasks(&child_stage->job->halt, 1);
-        place(child_stage, task);
+        place(child_stage, task, child_stage->job->coordinator->outbox->writes + 1);
     }
 }
 
@@ -68,7 +86,7 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     Wire__Piece whole = *piece;
     if (!stage || result_failed(piece->result)) {
         outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole),
-                     job_awaits_client(job));
+                     job_awaits_client(job) || dependencies_await_commit_of(job, task));
         return;
     }
     uint64_t child_stages[VALIDATE_MAX_STAGES];
@@ -91,12 +109,20 @@ void handoff_write(struct coordinator *coordinator, struct job *job, const Wire_
     }
     whole.result = &result;
     whole.handoff = &handoff;
-    outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole), false);
+    outbox_write(coordinator->outbox, LEDGER_WRITE(RESULT, result, &whole),
+                 coordinator->replicated && handoff.child_task);
     if (handoff.input_spent && task->input_blob)
         retention_spend(&coordinator->retention, coordinator->outbox, task->input_blob->size);
 }
 
+static void uncommitted_task_free(void *held)
+{
+    proto_free(((struct uncommitted_task *)held)->task);
+    free(held);
+}
+
 void handoff_free(struct handoff *handoff)
 {
+    deque_free(&handoff->uncommitted, uncommitted_task_free);
     deque_free(&handoff->late, proto_free);
 }

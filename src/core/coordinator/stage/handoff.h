@@ -12,12 +12,13 @@ struct staged_job_stage;
 
 /* Of one child stage. */
 struct handoff {
-    struct deque late; /* tasks that a Load in progress cannot see */
+    struct deque late;        /* tasks that a Load in progress cannot see */
+    struct deque uncommitted; /* those that wait for their write, with several coordinators */
 };
 
 /* Writes an accepted result, with any child tasks. task is its task, which piece lacks. */
 void handoff_write(struct coordinator *coordinator, struct job *job, const Wire__Task *task,
                    const Wire__Piece *piece);
-/* Queues the late tasks, once the Load has been answered. */
+/* Queues the late tasks once the Load has been answered, and the others once they are durable. */
 void handoff_place_late(struct staged_job_stage *stage);
 void handoff_free(struct handoff *handoff);

@@ -151,6 +151,7 @@ void staged_job_leave(struct coordinator *coordinator, const struct job *job)
         return;
     struct staged_job_stage *stage = &staged_job->stages[job->spec->stage->index];
     stage->job = NULL;
+    handoff_free(&stage->handoff);
     stage->writes = coordinator->outbox->writes;
     for (size_t i = 0; i < staged_job->count; i++) {
         if (staged_job->stages[i].job) {
@@ -172,7 +173,7 @@ static void advance_child_stage(struct coordinator *coordinator, struct staged_j
         for (size_t k = 0; k < task->n_files; k++)
             stage->waiting_bytes += task->files[k]->blob ? task->files[k]->blob->size : 0;
     }
-    if (job->sealed || stage->handoff.late.count ||
+    if (job->sealed || stage->handoff.late.count || stage->handoff.uncommitted.count ||
         job->staged_job->stages[job->spec->stage->parent].job)
         return;
     job_seal(job, coordinator->outbox);
@@ -196,7 +197,8 @@ void staged_job_advance(struct coordinator *coordinator, struct job *job)
 bool staged_job_is_waiting(const struct job *job)
 {
     for (size_t i = 0; job->staged_job && i < job->staged_job->count; i++)
-        if (job->staged_job->stages[i].writes > job->coordinator->outbox->committed)
+        if (job->staged_job->stages[i].writes > job->coordinator->outbox->committed ||
+            job->staged_job->stages[i].handoff.uncommitted.count)
             return true;
     /* How much of a backlog holds the parent back depends on the pool's slots. */
     const bool has_backlog = staged_job_is_child(job) && (task_queue_has_tasks(&job->queue) ||
