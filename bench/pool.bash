@@ -26,7 +26,7 @@ start_pool() {
 }
 
 start_worker() {
-    MUSTER_HOME=$scratch/workers/$1 muster join "$token" --name "w$1" --slots 1 2>>workers.log &
+    MUSTER_HOME=$scratch/workers/$1 muster join "$token" --name "w$1" --slots 1 "${@:2}" 2>>workers.log &
     nodes+=($!)
 }
 
@@ -93,34 +93,43 @@ send_over_tls() {
 time_bare_tls() {
     : >tls.log
     socat -d -d -u -b 262144 OPENSSL-LISTEN:0,bind=127.0.0.1,cert=tls.pem,verify=0 \
-        OPEN:/dev/null 2>>tls.log &
+        CREATE:copy 2>>tls.log &
     await grep -q 'listening on' tls.log
     timed tls send_over_tls "$(sed -n 's/.*listening on .*:\([0-9]*\)$/\1/p' tls.log)" $!
 }
 
-join_and_wait() {
-    start_worker 1
-    muster wait "$1" 2>/dev/null
+# The job waits for the drained worker.
+stage() {
+    muster drain --undo w1
+    muster wait 1 2>/dev/null
 }
 
 staging() {
-    local figure="Staging $stream_mb MB" rate="$stream_mb * 1e6 /"
+    local turn figure="Staging $stream_mb MB" rate="$stream_mb * 1e6 /"
     head -c "${stream_mb}MB" /dev/urandom >stream
     sync stream
     openssl req -x509 -newkey ed25519 -nodes -subj /CN=bench -keyout tls.pem -out tls.crt 2>/dev/null
     cat tls.crt >>tls.pem
-    for _ in $(seq "$REPEATS"); do
-        time_bare_tls
+    # The first to write gets the pages that the last repeat has freed, which a virtual machine has
+    # at hand. So each goes first as often as the other.
+    for turn in $(seq $(((REPEATS + 1) / 2 * 2))); do
         start_pool
+        start_worker 1
+        await has_workers 1
+        muster drain w1 >/dev/null
         timed submit muster submit --basefile stream true ::: 1
-        timed stage join_and_wait 1
+        ((turn % 2)) || time_bare_tls
+        timed stage stage
+        ((turn % 2 == 0)) || time_bare_tls
+        rm copy
         peak_of "${nodes[0]}" >>peak.series
         peak_of "${nodes[1]}" >>peak.series
         stop_pool
     done
-    row "$figure, coordinator to worker" MB/s "$rate $(median stage)" 'bare TLS' "$rate $(median tls)" '>=' 0.5
+    row "$figure, coordinator to worker" MB/s "$rate $(median stage)" \
+        'bare TLS into a file' "$rate $(median tls)" '>=' 0.8
     row "$figure, submitter to coordinator's disk, synced" MB/s "$rate $(median submit)" \
-        'bare TLS' "$rate $(median tls)"
+        'bare TLS into a file' "$rate $(median tls)"
     row "$figure, peak memory of a node" MB "$(sort -g peak.series | tail -1)" '' ''
 }
 

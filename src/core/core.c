@@ -211,8 +211,8 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_BLOB_ENDED:
         blob_source_end(&core->blob_source, event->ended.id, event->ended.stored);
         break;
-    case EVENT_DIAL_FAILED:
-        blob_source_dial_failed(&core->blob_source, event->link.peer);
+    case EVENT_HOLDER_FAILED:
+        blob_source_holder_failed(&core->blob_source, &event->failed);
         break;
     case EVENT_COMMITTED:
         outbox_committed(&core->outbox, event->writes);

@@ -22,8 +22,10 @@ static void copy_contents(struct effects *effects, struct effect *effect)
         effect->send.message = copy_message(effects, effect->send.message);
         break;
     case EFFECT_DIAL:
-    case EFFECT_DIAL_HOLDER:
         effect->dial.address = copy_text(effects, effect->dial.address);
+        break;
+    case EFFECT_PULL:
+        effect->pull.address = copy_text(effects, effect->pull.address);
         break;
     case EFFECT_TELL:
         effect->told = copy_message(effects, effect->told);
@@ -77,7 +79,6 @@ static void copy_contents(struct effects *effects, struct effect *effect)
     case EFFECT_DROP_PINS:
     case EFFECT_SWEEP:
     case EFFECT_CUT_END:
-    case EFFECT_PULL:
     case EFFECT_WAKE:
         break;
     }

@@ -37,7 +37,6 @@ enum effect_kind {
     EFFECT_SWEEP,          /* Blobs that are neither pinned nor named in the ledger are removed. */
     EFFECT_CUT,            /* cut: answered by EVENT_CUT */
     EFFECT_CUT_END,        /* No more of that stage is wanted, so the driver may close its input. */
-    EFFECT_DIAL_HOLDER,    /* dial: answered by EVENT_LINK_UP, EVENT_DIAL_FAILED or nothing */
     EFFECT_PULL,           /* pull */
     EFFECT_COMPARE,        /* compare: answered by EVENT_COMPARED */
     EFFECT_FORGET,         /* job */
@@ -125,7 +124,8 @@ struct effect {
         struct cut_request cut;
         struct {
             uint64_t id;   /* as in EVENT_BLOB_WANTED */
-            uint64_t peer; /* a neighbour, or COORDINATOR_NODE */
+            uint64_t peer; /* a holder, or COORDINATOR_NODE once all holders have failed */
+            const char *address;
         } pull;
     };
 };

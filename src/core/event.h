@@ -32,21 +32,33 @@ enum event_kind {
     EVENT_OVERLOAD, /* is_overloaded: each true stops an attempt, and none starts until a false */
     EVENT_OWNER,    /* owner */
     EVENT_ANSWERED, /* answered */
-    EVENT_BLOB_WANTED, /* wanted: answered by EFFECT_PULL. It comes again if that peer fails. */
-    EVENT_BLOB_ENDED,  /* ended: the transfer of a wanted blob is over */
-    EVENT_DIAL_FAILED, /* link, which EFFECT_DIAL_HOLDER has no hope of making */
+    EVENT_BLOB_WANTED,   /* wanted: answered by EFFECT_PULL, for one holder or several */
+    EVENT_HOLDER_FAILED, /* failed: at most once for each of those, until the blob has ended */
+    EVENT_BLOB_ENDED,    /* ended: the transfer of a wanted blob is over */
     /* For a coordinator. */
-    EVENT_RECOVERED, /* recovery, before all else in a lasting pool */
+    EVENT_RECOVERED,  /* recovery, before all else in a lasting pool */
     EVENT_REPLICATED, /* The pool has several coordinators from now on. */
-    EVENT_COMMITTED, /* writes: how many ledger writes are durable, of all since the start */
-    EVENT_ADMISSION, /* admission, a change from the gateway, which only becomes a write */
-    EVENT_COMPARED,  /* compared */
-    EVENT_SURVEY,    /* Asks for every node's statistics, and is answered by EFFECT_SURVEYED. */
-    EVENT_LOADED,    /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
-    EVENT_UNFETCHED, /* unfetched */
-    EVENT_DISK,      /* disk_trouble, if the ledger is short of room; NULL once it has room */
-    EVENT_CAN_CUT,   /* The driver can perform EFFECT_CUT from now on. */
-    EVENT_CUT,       /* offer: the next tasks behind a barrier, or the trouble in cutting them */
+    EVENT_COMMITTED,  /* writes: how many ledger writes are durable, of all since the start */
+    EVENT_ADMISSION,  /* admission, a change from the gateway, which only becomes a write */
+    EVENT_COMPARED,   /* compared */
+    EVENT_SURVEY,     /* Asks for every node's statistics, and is answered by EFFECT_SURVEYED. */
+    EVENT_LOADED,     /* loaded: an answer from the ledger, before its EVENT_COMMITTED */
+    EVENT_UNFETCHED,  /* unfetched */
+    EVENT_DISK,       /* disk_trouble, if the ledger is short of room; NULL once it has room */
+    EVENT_CAN_CUT,    /* The driver can perform EFFECT_CUT from now on. */
+    EVENT_CUT,        /* offer: the next tasks behind a barrier, or the trouble in cutting them */
+};
+
+enum holder_fault {
+    HOLDER_UNANSWERED, /* the dial, as behind a firewall */
+    HOLDER_REFUSED,    /* there is no link, and that took no time to find out */
+    HOLDER_BROKE_OFF,  /* it has gone or fallen silent, lacks the blob, or sent a wrong part */
+};
+
+struct holder_failure {
+    uint64_t id;     /* as in EVENT_BLOB_WANTED */
+    uint64_t holder; /* if it is unanswered */
+    enum holder_fault fault;
 };
 
 struct attempt_output {
@@ -134,6 +146,7 @@ struct event {
             const Wire__Blob *blob;
             uint64_t origin; /* the node that made it, or 0 */
         } wanted;
+        struct holder_failure failed;
         struct {
             uint64_t id;
             bool stored;

@@ -2,6 +2,7 @@
 
 #include "host/clock.h"
 #include "launch/ranks.h"
+#include "launch/run_peers.h"
 #include "link/backoff.h"
 #include "link/uplink.h"
 
@@ -14,6 +15,7 @@ enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 500 };
 struct agent {
     struct node_host node_host;
     struct link *link;
+    struct run_peer run_peer;
     bool over;
     /* The rest is for an agent that dials. */
     const struct rendezvous *rendezvous;
@@ -21,13 +23,22 @@ struct agent {
     struct uplink *uplink;
 };
 
+static void on_message(void *context, const Wire__Message *message)
+{
+    struct agent *agent = context;
+    if (message->body_case == WIRE__MESSAGE__BODY_PEER_GRANT)
+        run_peer_start(&agent->run_peer, &agent->node_host, agent->link, message->peer_grant);
+}
+
 static void on_up(void *user, struct link *link)
 {
     struct agent *agent = user;
     agent->link = link;
     /* Ctrl-Z or Slurm may suspend the run. If its machine goes, sshd or Slurm ends this agent. */
     link_bear_silence(link);
-    peers_attach(node_peers(agent->node_host.node), link, 0, "the run", VALIDATE_COORDINATOR);
+    struct peers *peers = node_peers(agent->node_host.node);
+    peers_set_hooks(peers, &(struct peers_hooks){agent, .received = on_message});
+    peers_attach(peers, link, 0, "the run", VALIDATE_COORDINATOR);
 }
 
 static void on_received(void *user, const void *bytes, size_t size)
@@ -108,6 +119,7 @@ static int run_to_end(struct agent *agent, const struct error *error)
         node_host_stop(&agent->node_host, error->text);
     node_host_say_goodbye(&agent->node_host);
     node_host_finish(&agent->node_host);
+    run_peer_close(&agent->run_peer);
     if (agent->link && !agent->uplink)
         link_finish(agent->link, "the agent is stopping");
     uplink_close(agent->uplink);

@@ -86,10 +86,13 @@ void run_hosts_check(struct run_hosts *run_hosts)
 void run_hosts_attach(struct link *link)
 {
     struct run_host *host = link_user(link);
+    struct run_hosts *run_hosts = host->run_hosts;
     host->opened = true;
-    peers_attach(node_peers(host->run_hosts->node), link, host->peer.id, host->peer.name,
+    if (run_peers_are_useful(run_hosts->plan->submit.spec, run_hosts->count))
+        run_peers_grant(&run_hosts->run_peers, link, host->peer.id, run_hosts->one_machine);
+    peers_attach(node_peers(run_hosts->node), link, host->peer.id, host->peer.name,
                  VALIDATE_WORKER);
-    link_hold(link, host->run_hosts->held);
+    link_hold(link, run_hosts->held);
 }
 
 void run_hosts_receive(struct link *link, const void *bytes, size_t size)
@@ -172,6 +175,7 @@ void run_hosts_free(struct run_hosts *run_hosts)
     if (!run_hosts)
         return;
     ssh_fanout_free(run_hosts->ssh_fanout);
+    run_peers_free(&run_hosts->run_peers);
     free(run_hosts->hosts);
     free(run_hosts);
 }

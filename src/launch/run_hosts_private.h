@@ -3,6 +3,7 @@
 #pragma once
 
 #include "launch/run_hosts.h"
+#include "launch/run_peers.h"
 #include "link/link.h"
 
 struct run_host {
@@ -21,6 +22,8 @@ struct run_hosts {
     struct client *client;
     struct ssh_fanout *ssh_fanout; /* for SSH hosts */
     struct gateway *gateway;       /* for ranks that dial */
+    struct run_peers run_peers;
+    bool one_machine;
     uint64_t started_ms;
     struct run_host *hosts;
     size_t count;

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void on_closed(struct link *link, const char *why)
 {
@@ -90,10 +91,21 @@ static bool listen_for_ranks(struct run_hosts *run_hosts, struct error *error)
     return posted;
 }
 
+/* Whether the ranks but 0 are known to share a machine. */
+static bool has_one_machine(const struct ranks *ranks)
+{
+    for (uint32_t rank = 2; ranks->infos && rank < ranks->launcher.size; rank++)
+        if (memcmp(&ranks->infos[rank].machine, &ranks->infos[1].machine, sizeof(struct digest)) !=
+            0)
+            return false;
+    return ranks->infos;
+}
+
 bool run_hosts_link_ranks(struct run_hosts *run_hosts, struct error *error)
 {
     const struct ranks *ranks = run_hosts->plan->ranks;
     run_hosts->started_ms = clock_steady_ms();
+    run_hosts->one_machine = has_one_machine(ranks);
     for (uint32_t rank = 1; rank < ranks->launcher.size; rank++) {
         char name[LINK_MAX_NAME_BYTES + 1];
         ranks_name(rank, ranks->infos ? ranks->infos[rank].host : NULL, name);

@@ -183,7 +183,6 @@ static void on_effect(void *context, const struct effect *effect)
     case EFFECT_SWEEP:
     case EFFECT_CUT:
     case EFFECT_CUT_END:
-    case EFFECT_DIAL_HOLDER:
     case EFFECT_PULL:
         if (node->delegates[effect->kind].handler)
             node->delegates[effect->kind].handler(node->delegates[effect->kind].context, effect);

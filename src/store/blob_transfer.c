@@ -1,5 +1,6 @@
 #include "store/blob_transfer_state.h"
 #include "store/catalog.h"
+#include "store/check_server.h"
 #include "store/part_server.h"
 #include "store/pull.h"
 #include "store/relay_cache.h"
@@ -41,6 +42,8 @@ static void on_tick(uv_timer_t *timer)
 {
     struct blob_transfer *blob_transfer = timer->data;
     relay_cache_tick(blob_transfer);
+    check_server_tick(blob_transfer);
+    pull_tick_all(blob_transfer);
     size_t cursor = 0;
     for (struct transfer_peer *peer; (peer = map_next(&blob_transfer->peers, &cursor));) {
         part_server_proceed(peer->server);
@@ -97,6 +100,7 @@ void blob_transfer_close(struct blob_transfer *blob_transfer)
     pull_review_all(blob_transfer);
     map_free(&peers, free_peer);
     relay_cache_close(blob_transfer);
+    check_server_close(blob_transfer);
     while (!TAILQ_EMPTY(&blob_transfer->fetches))
         blob_transfer_release(TAILQ_FIRST(&blob_transfer->fetches));
     uv_close((uv_handle_t *)&blob_transfer->timer, on_closed);
@@ -140,6 +144,9 @@ void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer_id
         return;
     if (transfer->kind == WIRE__TRANSFER__KIND__WRONG)
         catalog_doubt(blob_transfer->store, &blob);
+    else if (transfer->kind == WIRE__TRANSFER__KIND__WANT_CHECKS &&
+             blob_transfer->options.is_source)
+        check_server_want(blob_transfer, peer_id, &blob, transfer->offset);
     else if (transfer->kind != WIRE__TRANSFER__KIND__WANT)
         pull_receive(blob_transfer, peer, &blob, transfer);
     else if (peer->helps && (blob_map_get(&blob_transfer->pulls_by_hash, &blob) ||

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/deque.h"
+#include "protocol/part_window.h"
 #include "store/store.h"
 
 #include <uv.h>
@@ -15,7 +16,7 @@
 enum {
     BLOB_TRANSFER_PART_BYTES = 256 * 1024,
     BLOB_TRANSFER_WINDOW_BYTES =
-        16 * BLOB_TRANSFER_PART_BYTES, /* asked of one peer and not yet written */
+        PART_WINDOW_PARTS * BLOB_TRANSFER_PART_BYTES, /* asked of one peer and not yet written */
 };
 
 struct blob_transfer;
@@ -32,8 +33,10 @@ struct blob_transfer_options {
      * not there. */
     void (*pass_on)(void *context, uint64_t peer, const Wire__Transfer *want);
     /* Optional. A blob is wanted of the source: true if blob_transfer_guide() will say whom to ask.
-     * It is called again whenever that helper fails. origin is from blob_transfer_suggest(). */
+     * origin is from blob_transfer_suggest(). */
     bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
+    /* One of the helpers that it was guided to is asked no more. */
+    void (*helper_failed)(void *context, const struct blob *blob);
     /* The transfer of a blob that was sought has ended, well or not. */
     void (*sought)(void *context, const struct blob *blob);
     uint64_t source;
@@ -60,7 +63,8 @@ void blob_transfer_receive(struct blob_transfer *blob_transfer, uint64_t peer,
  * passed on. */
 void blob_transfer_relay(struct blob_transfer *blob_transfer, uint64_t peer,
                          const Wire__Transfer *want);
-/* Answers the seek hook with the peer to ask: a helper, or the source. */
+/* Answers the seek hook with a peer to ask: a helper, beside any others, or else the source, once
+ * all of those have failed. */
 void blob_transfer_guide(struct blob_transfer *blob_transfer, const struct blob *blob,
                          uint64_t peer);
 

@@ -1,5 +1,5 @@
 /* The state of a blob transfer, which only the files that implement blob_transfer.h may include.
- * Fetches wait on pulls, and a pull asks one peer at a time, within that peer's window. */
+ * Fetches wait on pulls, and a pull asks each of its peers within that peer's window. */
 #pragma once
 
 #include "base/deque.h"
@@ -12,14 +12,15 @@
 enum { BLOB_TRANSFER_MIN_CHARGE_BYTES = BLOB_TRANSFER_WINDOW_BYTES / 128 };
 
 TAILQ_HEAD(pull_list, pull);
+TAILQ_HEAD(supply_list, supply);
 TAILQ_HEAD(fetch_list, fetch);
 
 /* It exists while it is up. */
 struct transfer_peer {
     uint64_t id;
-    struct pull_list turns; /* the pulls that have more to ask of it, served round robin */
-    uint64_t charged_bytes; /* of the window */
-    size_t awaited_count;   /* of pulls with an unanswered request */
+    struct supply_list turns; /* of the pulls that have more to ask of it, served round robin */
+    uint64_t charged_bytes;   /* of the window */
+    size_t awaited_count;     /* of pulls with an unanswered request */
     uint32_t silent_ticks;
     bool helps;
     struct part_server *server;
@@ -33,6 +34,8 @@ struct blob_transfer {
     struct map pulls_by_hash;
     struct map relayed_by_hash;
     struct deque relayed;
+    struct map checked_by_hash; /* see check_server.h */
+    struct deque checked;
     struct pull_list pulls;
     struct fetch_list fetches;
     struct fetch_list woken;

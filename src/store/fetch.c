@@ -2,6 +2,7 @@
  * back only from the idle handle, so the caller never runs while a pull is half changed. */
 #include "store/pull.h"
 
+#include "base/old_libuv.h"
 #include "store/catalog.h"
 
 #include <assert.h>
@@ -145,7 +146,7 @@ static void on_idle(uv_idle_t *idle)
         step(fetch);
     }
     if (TAILQ_EMPTY(&blob_transfer->woken))
-        uv_idle_stop(idle);
+        old_libuv_idle_stop(idle);
 }
 
 static void wake(struct fetch *fetch)

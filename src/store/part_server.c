@@ -12,8 +12,8 @@
 enum {
     /* A peer has 128 requests open, and perhaps some that it has cancelled. More are dropped. */
     MAX_WANTS = 4096,
-    MAX_BACKLOG_BYTES = 2 * BLOB_TRANSFER_WINDOW_BYTES,
-    BATCH_BYTES = BLOB_TRANSFER_WINDOW_BYTES / 4,
+    MAX_BACKLOG_BYTES = BLOB_TRANSFER_WINDOW_BYTES,
+    BATCH_BYTES = BLOB_TRANSFER_WINDOW_BYTES / 8,
 };
 
 struct want {

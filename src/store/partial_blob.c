@@ -1,14 +1,27 @@
 #include "store/partial_blob.h"
 
 #include "base/file.h"
+#include "host/kernel/file_system.h"
 #include "store/catalog.h"
 #include "store/export.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+struct part_check part_check_of(const EVP_MD_CTX *digest)
+{
+    EVP_MD_CTX *copy = blob_digest_copy(digest);
+    struct blob so_far;
+    blob_digest_finish(copy, &so_far);
+    EVP_MD_CTX_free(copy);
+    struct part_check check;
+    memcpy(&check, so_far.hash, sizeof check);
+    return check;
+}
 
 bool partial_blob_start(struct partial_blob *partial, struct store *store, const struct blob *blob)
 {
@@ -62,7 +75,7 @@ static bool write_parts(const struct partial_blob *partial, int fd, const struct
     }
     /* The disk works while the rest arrives, which leaves little for the final sync. */
     if (partial->store->kind == STORE_DURABLE)
-        sync_file_range(fd, start, 0, SYNC_FILE_RANGE_WRITE);
+        file_system_start_writing(fd, partial->offset);
     return true;
 }
 
@@ -81,14 +94,24 @@ static bool write_file(struct partial_blob *partial, const struct deque *parts)
     return false;
 }
 
-static bool take_parts(struct partial_blob *partial, const struct deque *parts, struct error *error)
+/* A part that fails its check leaves the digest as it was. */
+static bool hash_part(struct partial_blob *partial, const struct blob_part *part)
 {
-    uint64_t end = partial->offset;
-    for (size_t i = 0; i < parts->count; i++) {
-        const struct blob_part *part = deque_at(parts, i);
-        blob_digest_add(partial->digest, part->bytes, part->size);
-        end += part->size;
-    }
+    EVP_MD_CTX *before = part->has_check ? blob_digest_copy(partial->digest) : NULL;
+    blob_digest_add(partial->digest, part->bytes, part->size);
+    if (!before)
+        return true;
+    const struct part_check found = part_check_of(partial->digest);
+    const bool sound = memcmp(&found, &part->check, sizeof found) == 0;
+    EVP_MD_CTX_free(sound ? before : partial->digest);
+    if (!sound)
+        partial->digest = before;
+    return sound;
+}
+
+static bool write_hashed(struct partial_blob *partial, const struct deque *parts, uint64_t end,
+                         struct error *error)
+{
     if (!partial->offset && export_is_large(partial->blob.size))
         store_drop_spares(partial->store);
     catalog_note(partial->store, AREA_PARTIAL, &partial->blob, end);
@@ -98,6 +121,24 @@ static bool take_parts(struct partial_blob *partial, const struct deque *parts, 
         return fail_errno(error, "cannot write %s", partial->path);
     partial->offset = end;
     return true;
+}
+
+static enum partial_blob_result take_parts(struct partial_blob *partial, const struct deque *parts,
+                                           struct error *error)
+{
+    struct deque sound = {0};
+    uint64_t end = partial->offset;
+    while (sound.count < parts->count && hash_part(partial, deque_at(parts, sound.count))) {
+        struct blob_part *part = deque_at(parts, sound.count);
+        deque_push_back(&sound, part);
+        end += part->size;
+    }
+    const enum partial_blob_result result = !write_hashed(partial, &sound, end, error)
+                                                ? PARTIAL_BLOB_FAILED
+                                            : sound.count < parts->count ? PARTIAL_BLOB_WRONG_PART
+                                                                         : PARTIAL_BLOB_OPEN;
+    deque_free(&sound, NULL);
+    return result;
 }
 
 static enum partial_blob_result finish(struct partial_blob *partial, struct error *error)
@@ -147,8 +188,7 @@ enum partial_blob_result partial_blob_append(struct partial_blob *partial,
         if (partial->offset != offset)
             return PARTIAL_BLOB_MOVED;
     }
-    enum partial_blob_result result =
-        take_parts(partial, parts, error) ? PARTIAL_BLOB_OPEN : PARTIAL_BLOB_FAILED;
+    enum partial_blob_result result = take_parts(partial, parts, error);
     if (result == PARTIAL_BLOB_OPEN && partial->offset == partial->blob.size)
         result = finish(partial, error);
     /* A disk that is full gets its room back. */

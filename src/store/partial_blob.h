@@ -17,7 +17,19 @@ struct partial_blob {
     bool disturbed; /* another process has changed that file, so a wrong hash may be its fault */
 };
 
+/* See part_checks.h. */
+struct part_check {
+    uint8_t bytes[16];
+};
+
+/* Of what the digest has seen so far. */
+struct part_check part_check_of(const EVP_MD_CTX *digest);
+
 struct blob_part {
+    uint64_t sender_id;
+    bool from_helper;
+    bool has_check;
+    struct part_check check;
     size_t size;
     uint8_t bytes[];
 };
@@ -26,7 +38,8 @@ enum partial_blob_result {
     PARTIAL_BLOB_OPEN,
     PARTIAL_BLOB_PRESENT,
     PARTIAL_BLOB_WRONG_HASH,
-    PARTIAL_BLOB_MOVED, /* the file was cut or removed, so go on from its new end */
+    PARTIAL_BLOB_WRONG_PART, /* the one at offset has failed its check, and was not written */
+    PARTIAL_BLOB_MOVED,      /* the file was cut or removed, so go on from its new end */
     PARTIAL_BLOB_FAILED,
 };
 

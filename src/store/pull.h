@@ -1,6 +1,6 @@
-/* The download of one blob from a peer, shared by every fetch that waits for it. It asks for
- * parts within the peer's window, resumes from a partial file, and turns to another peer when
- * one fails. Only the blob transfer's own files call it. */
+/* The download of one blob, shared by every fetch that waits for it. It asks a waiter's peer for
+ * parts, or several helpers at once, each within its window. It resumes from a partial file, and
+ * turns to another peer when one fails. Only the blob transfer's own files call it. */
 #pragma once
 
 #include "store/blob_transfer_state.h"
@@ -28,10 +28,11 @@ void pull_leave(struct waiter *waiter);
 /* How much of the blob is in its partial file. */
 uint64_t pull_written(const struct blob_transfer *blob_transfer, const struct blob *blob);
 
-/* Takes a PART or a MISSING. Only the blob's hash counts. */
+/* Takes a PART, a MISSING or a CHECKS. Only the blob's hash counts. */
 void pull_receive(struct blob_transfer *blob_transfer, struct transfer_peer *peer,
                   const struct blob *blob, const Wire__Transfer *transfer);
 /* After the blob transfer's peers have changed, and before a former one is freed. */
 void pull_review_all(struct blob_transfer *blob_transfer);
+void pull_tick_all(struct blob_transfer *blob_transfer);
 /* Fails whoever waits for a peer that sends nothing. */
 void pull_give_up_on(struct blob_transfer *blob_transfer, struct transfer_peer *peer);

@@ -9,7 +9,7 @@
 enum {
     IDLE_TICKS = 3,
     MAX_RELAYED_BLOBS = 65536,
-    MAX_WAITING = 65536, /* for one blob; a descendant has 16 requests open */
+    MAX_WAITING = 65536, /* for one blob; a descendant has 32 requests open */
 };
 
 /* A blob that descendants ask for. Its fetch pins it. */
@@ -27,7 +27,6 @@ struct part_request {
     uint64_t offset, size;
 };
 
-/* A peer asks in the order of offsets, so it is answered in that order too. */
 static void serve(struct relayed_blob *relayed)
 {
     const uint64_t written = pull_written(relayed->blob_transfer, &relayed->key.blob);

@@ -43,6 +43,58 @@ has_part() {
     same "$(mebibytes_sent hub)" "$sent"
 }
 
+@test "a large file's parts come from several holders" {
+    serve
+    workers 2
+    head -c 32M /dev/urandom >big
+    read_on 2
+    before=("$(mebibytes_sent hub)" "$(mebibytes_sent w1)" "$(mebibytes_sent w2)")
+    worker late
+    same "$(read_on 3 | uniq -c | tr -s ' ')" " 3 $(cksum <big)"
+    same "$(mebibytes_sent hub)" "${before[0]}"
+    # One holder may be done before the other's link is up, but not every time.
+    for ((i = 0; $(mebibytes_sent w1) == before[1] || $(mebibytes_sent w2) == before[2]; i++)); do
+        ((i < 5))
+        stop TERM
+        worker "later$i"
+        read_on 3
+    done
+}
+
+@test "workers behind a relay use each other, and keep their places" {
+    serve
+    worker relay --slots 0
+    for name in a b c; do worker "$name" --via "$(address_of relay)"; done
+    head -c 4M /dev/urandom >big
+    same "$(read_on 3 | uniq -c | tr -s ' ')" " 3 $(cksum <big)"
+    same "$(mebibytes_sent hub)" 4
+    (($(mebibytes_sent relay) <= 8))
+    muster nodes --json | holds '[.[] | select(.parent == "relay").name] | sort == ["a", "b", "c"]'
+}
+
+@test "a holder that cannot be reached costs nothing but the dial" {
+    serve
+    # The coordinator answers there, and is not that worker.
+    worker a --listen 127.0.0.1:0 --advertise "127.0.0.1:$port"
+    head -c 2M /dev/urandom >big
+    read_on 1
+    muster drain a
+    worker b
+    same "$(read_on 1)" "$(cksum <big)"
+    same "$(mebibytes_sent a) $(mebibytes_sent hub)" "0 4"
+}
+
+@test "a worker with MUSTER_NO_PEERS asks no holder" {
+    serve
+    worker a
+    head -c 2M /dev/urandom >big
+    read_on 1
+    muster drain a
+    MUSTER_NO_PEERS=1 worker b
+    same "$(read_on 1)" "$(cksum <big)"
+    same "$(mebibytes_sent a) $(mebibytes_sent hub)" "0 4"
+}
+
 @test "a peer whose copy is spoilt or gone costs only a retry" {
     serve
     worker a

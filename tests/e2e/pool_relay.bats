@@ -16,13 +16,18 @@ tree_is() {
         jq -r 'map(select(.parent and .linked) | "\(.name):\(.parent):\(.depth)") | sort | join(" ")') == "$*" ]]
 }
 
+# copies_sent NAME...: of a file of 8 MiB, by those nodes together.
+copies_sent() {
+    muster nodes --json | jq 'INDEX(.name) | [.[$ARGS.positional[]].bytes_sent] | add / 8388608 | floor' --args "$@"
+}
+
 @test "nodes draws the tree, and a file that all need crosses each of its links once" {
     serve
     worker a
     behind a b
     behind b c
     behind b d --no-listen
-    worker e --via "127.0.0.1:$port" # or it would fetch from a
+    worker e --via "127.0.0.1:$port"
     same "$(muster nodes | sed -E 's/ +(STATE|ready).*//')" \
         NODE hub '|- a' '|  `- b' '|     |- c' '|     `- d' '`- e'
     tree_is a:hub:1 b:a:2 c:b:3 d:b:3 e:hub:1
@@ -32,9 +37,8 @@ tree_is() {
     run -0 --separate-stderr muster run --pool --env met --basefile big \
         'echo >>$met; until [ $(wc -l <$met) = 5 ]; do sleep 0.02; done; cksum <big #' ::: 1 2 3 4 5
     same "$(uniq -c <<<"$output" | tr -s ' ')" " 5 $(cksum <big)"
-    for expected in hub:2 a:1 b:2 c:0; do
-        same "${expected%:*}:$(($(node_field "${expected%:*}" .bytes_sent) / (8 << 20)))" "$expected"
-    done
+    # Those with one parent may also have it from each other.
+    same "$(copies_sent hub a e) $(copies_sent b c d)" '3 2'
 }
 
 @test "a user works through relays, and roles and revocations hold there" {

@@ -134,28 +134,11 @@ static void want(struct bench *bench)
     step(bench, (struct event){EVENT_BLOB_WANTED, .wanted = {TRANSFER, &blob, ORIGIN}});
 }
 
-static void a_file_comes_from_its_origin_and_failing_that_from_the_coordinator(void **state)
-{
-    (void)state;
-    struct bench bench = {.core = core_new(WORKER)};
-    step(&bench, (struct event){EVENT_LINK_UP, .link.peer = ORIGIN});
-    want(&bench);
-    assert_int_equal(bench.counts[EFFECT_PULL], 1);
-    assert_int_equal(bench.last[EFFECT_PULL].pull.id, TRANSFER);
-    assert_int_equal(bench.last[EFFECT_PULL].pull.peer, ORIGIN);
-    want(&bench);
-    assert_int_equal(bench.counts[EFFECT_PULL], 2);
-    assert_int_equal(bench.last[EFFECT_PULL].pull.peer, COORDINATOR_NODE);
-    step(&bench, (struct event){EVENT_BLOB_ENDED, .ended = {TRANSFER, true}});
-    core_free(bench.core);
-}
-
-static void an_origin_with_no_link_and_no_address_is_passed_over_at_once(void **state)
+static void an_origin_with_no_address_is_passed_over_at_once(void **state)
 {
     (void)state;
     struct bench bench = {.core = core_new(WORKER)};
     want(&bench);
-    assert_int_equal(bench.counts[EFFECT_DIAL_HOLDER], 0);
     assert_int_equal(bench.counts[EFFECT_PULL], 1);
     assert_int_equal(bench.last[EFFECT_PULL].pull.peer, COORDINATOR_NODE);
     core_free(bench.core);
@@ -166,8 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_cut_and_each_drop_of_pins_waits_for_a_commit),
         cmocka_unit_test(tasks_that_were_cut_for_a_cancelled_stage_are_dropped),
-        cmocka_unit_test(a_file_comes_from_its_origin_and_failing_that_from_the_coordinator),
-        cmocka_unit_test(an_origin_with_no_link_and_no_address_is_passed_over_at_once),
+        cmocka_unit_test(an_origin_with_no_address_is_passed_over_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -278,10 +278,84 @@ static void a_relay_passes_parts_on_before_it_has_them_all(void **state)
     assert_int_equal(net->sites[GIVER].sent_bytes, LARGE_BYTES);
 }
 
+/* The giver is the source, and the two others help. No tick comes, so no wait for checks ends. */
+static struct blob fetch_from_helpers(struct net *net, struct outcome *outcome)
+{
+    net_stop(net);
+    net->tick_ms = 1000000;
+    net->seeks = true;
+    net_start(net);
+    const struct blob blob = offer(net, 1, LARGE_BYTES);
+    net_fetch(net, GIVER, &blob, true, outcome);
+    while (!net->sought_count)
+        uv_run(&net->loop, UV_RUN_NOWAIT);
+    for (uint64_t helper = SPARE; helper <= OTHER; helper++) {
+        blobs_add(net->sites[helper].store, 1, LARGE_BYTES);
+        blob_transfer_guide(net->sites[TAKER].blob_transfer, &blob, helper);
+    }
+    return blob;
+}
+
+static void parts_come_from_every_helper(void **state)
+{
+    struct net *net = *state;
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+    assert_true(net->sites[SPARE].sent_bytes > 0 && net->sites[OTHER].sent_bytes > 0);
+    assert_int_equal(net->sites[SPARE].sent_bytes + net->sites[OTHER].sent_bytes, LARGE_BYTES);
+    assert_in_range(net->sites[GIVER].sent_bytes, 1, BLOB_TRANSFER_PART_BYTES - 1);
+    assert_int_equal(net->failed_helpers + net->sought_count, 0);
+}
+
+static void a_wrong_part_is_never_written_and_costs_only_its_sender(void **state)
+{
+    struct net *net = *state;
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    net->sites[SPARE].spoilt_offset = BLOB_TRANSFER_PART_BYTES;
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+    assert_int_equal(net->failed_helpers, 1);
+    assert_in_range(net->sites[GIVER].sent_bytes, 1, BLOB_TRANSFER_PART_BYTES - 1);
+}
+
+static void the_source_sends_only_what_follows_a_wrong_part(void **state)
+{
+    struct net *net = *state;
+    enum { SOUND_BYTES = 2 * BLOB_TRANSFER_WINDOW_BYTES };
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    net->sites[SPARE].spoilt_offset = net->sites[OTHER].spoilt_offset = SOUND_BYTES;
+    while (net->failed_helpers < 2)
+        net_step(net);
+    net->sites[GIVER].sent_bytes = 0;
+    blob_transfer_guide(net->sites[TAKER].blob_transfer, &blob, GIVER);
+    assert_string_equal(net_await(net, &outcome), "");
+    assert_int_equal(net->sites[GIVER].sent_bytes, LARGE_BYTES - SOUND_BYTES);
+}
+
+static void without_the_source_only_the_whole_is_checked(void **state)
+{
+    struct net *net = *state;
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    net->sites[GIVER].deaf = true;
+    blob_transfer_peer_down(net->sites[TAKER].blob_transfer, GIVER);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+    assert_int_equal(net->sites[GIVER].sent_bytes, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         BLOB_TRANSFER_TEST(a_relay_passes_parts_on_before_it_has_them_all),
+        BLOB_TRANSFER_TEST(parts_come_from_every_helper),
+        BLOB_TRANSFER_TEST(a_wrong_part_is_never_written_and_costs_only_its_sender),
+        BLOB_TRANSFER_TEST(the_source_sends_only_what_follows_a_wrong_part),
+        BLOB_TRANSFER_TEST(without_the_source_only_the_whole_is_checked),
         BLOB_TRANSFER_TEST(a_long_list_arrives_in_a_durable_store),
         BLOB_TRANSFER_TEST(a_blob_that_cannot_be_synced_is_lost_alone),
         BLOB_TRANSFER_TEST(a_blob_from_an_earlier_process_is_synced_by_its_fetch),

@@ -10,7 +10,7 @@
 
 #define BLOB_TRANSFER_TEST(test) cmocka_unit_test_setup_teardown(test, net_set_up, net_tear_down)
 
-enum { TAKER, GIVER, SPARE, SITE_COUNT };
+enum { TAKER, GIVER, SPARE, OTHER, SITE_COUNT };
 
 struct site {
     struct net *net;
@@ -20,6 +20,7 @@ struct site {
     bool deaf;
     bool relays; /* between the taker and the giver */
     uint64_t sent_bytes;
+    uint64_t spoilt_offset; /* it sends that part wrong, unless this is 0 */
 };
 
 struct letter {
@@ -35,6 +36,8 @@ struct net {
     uint32_t tick_ms;
     uint32_t stall_ticks;
     uint64_t delivered_bytes;
+    bool seeks; /* the test then guides each pull from the giver */
+    uint32_t sought_count, failed_helpers;
 };
 
 struct outcome {
@@ -51,6 +54,9 @@ static inline void net_send(void *context, uint64_t peer, const Wire__Transfer *
     site->sent_bytes += transfer->data.len;
     struct letter *letter = alloc_zeroed(1, sizeof *letter);
     *letter = (struct letter){site->id, peer, proto_copy(transfer)};
+    if (transfer->kind == WIRE__TRANSFER__KIND__PART && transfer->offset &&
+        transfer->offset == site->spoilt_offset)
+        letter->transfer->data.data[0] ^= 1;
     deque_push_back(&site->net->letters, letter);
 }
 
@@ -58,6 +64,26 @@ static inline size_t net_backlog(void *context, uint64_t peer)
 {
     const struct site *site = context;
     return site->net->sites[peer].deaf ? site->sent_bytes : 0;
+}
+
+static inline bool net_seek(void *context, const struct blob *blob, uint64_t origin)
+{
+    (void)blob, (void)origin;
+    struct net *net = ((struct site *)context)->net;
+    net->sought_count += net->seeks;
+    return net->seeks;
+}
+
+static inline void net_helper_failed(void *context, const struct blob *blob)
+{
+    (void)blob;
+    ((struct site *)context)->net->failed_helpers++;
+}
+
+static inline void net_sought(void *context, const struct blob *blob)
+{
+    (void)blob;
+    ((struct site *)context)->net->sought_count--;
 }
 
 static inline void net_free_letter(void *item)
@@ -69,7 +95,7 @@ static inline void net_free_letter(void *item)
 
 static inline void net_start(struct net *net)
 {
-    static const char *const names[] = {"taker", "giver", "spare"};
+    static const char *const names[] = {"taker", "giver", "spare", "other"};
     assert_int_equal(uv_loop_init(&net->loop), 0);
     for (uint64_t id = 0; id < SITE_COUNT; id++) {
         struct site *site = &net->sites[id];
@@ -80,7 +106,11 @@ static inline void net_start(struct net *net)
                                                       net_backlog,
                                                       .tick_ms = net->tick_ms,
                                                       .stall_ticks = net->stall_ticks,
-                                                      .source = GIVER};
+                                                      .seek = net_seek,
+                                                      .helper_failed = net_helper_failed,
+                                                      .sought = net_sought,
+                                                      .source = GIVER,
+                                                      .is_source = id == GIVER};
         site->blob_transfer = blob_transfer_open(&net->loop, site->store, &options);
         for (uint64_t peer = 0; peer < SITE_COUNT; peer++)
             blob_transfer_peer_up(site->blob_transfer, peer);

@@ -14,6 +14,7 @@ struct file_access {
     struct node *node;
     struct sql *sql;
     struct map waiting; /* a deque of requests for each worker, in their order */
+    struct map grants;  /* for each peer, a deque of the files that it is being sent */
     uv_timer_t timer;
 };
 

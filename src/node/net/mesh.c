@@ -135,18 +135,30 @@ void mesh_detach(struct mesh *mesh, struct link *link)
 
 static void on_opened(struct link *link)
 {
-    mesh_attach(link_user(link), link);
+    struct mesh *mesh = link_user(link);
+    if (link_peer(link)->for_files)
+        file_links_accept(mesh->file_links, link);
+    else
+        mesh_attach(mesh, link);
 }
 
 static void on_received(struct link *link, const void *bytes, size_t size)
 {
-    mesh_receive(link_user(link), link, bytes, size);
+    struct mesh *mesh = link_user(link);
+    if (link_peer(link)->for_files)
+        file_links_receive(mesh->file_links, link, bytes, size);
+    else
+        mesh_receive(mesh, link, bytes, size);
 }
 
 static void on_closed(struct link *link, const char *why)
 {
     (void)why;
-    mesh_detach(link_user(link), link);
+    struct mesh *mesh = link_user(link);
+    if (link_peer(link)->for_files)
+        file_links_detach(mesh->file_links, link);
+    else
+        mesh_detach(mesh, link);
 }
 
 static void on_notice(void *user, const char *text)
@@ -182,6 +194,10 @@ static void shut_out(struct mesh *mesh, const Wire__Revoked *list)
     for (struct link *link; (link = map_next(&mesh->links, &cursor));)
         if (is_revoked(mesh, link_peer(link)))
             link_close(link, "its certificate was revoked");
+    cursor = 0;
+    for (struct link *link; (link = file_links_next(mesh->file_links, &cursor));)
+        if (is_revoked(mesh, link_peer(link)))
+            link_close(link, "its certificate was revoked");
 }
 
 static void on_message(void *context, const Wire__Message *message)
@@ -189,24 +205,13 @@ static void on_message(void *context, const Wire__Message *message)
     struct mesh *mesh = context;
     if (message->body_case == WIRE__MESSAGE__BODY_TUNNEL)
         tunnel_receive(&mesh->tunnels, message);
-    else
+    else if (message->body_case == WIRE__MESSAGE__BODY_REVOKED)
         shut_out(mesh, message->revoked);
 }
 
 static void on_dial(void *context, uint64_t id, const char *address)
 {
     mesh_dial_direct(context, id, address);
-}
-
-static bool on_seek(void *context, const struct blob *blob, uint64_t origin)
-{
-    struct mesh *mesh = context;
-    return !mesh->has_vias && peer_fetch_seek(&mesh->peer_fetch, blob, origin);
-}
-
-static void on_sought(void *context, const struct blob *blob)
-{
-    peer_fetch_end(&((struct mesh *)context)->peer_fetch, blob);
 }
 
 struct mesh *mesh_new(struct node *node, const struct mesh_options *options)
@@ -216,9 +221,9 @@ struct mesh *mesh_new(struct node *node, const struct mesh_options *options)
     uv_timer_init(node_parts(node)->loop, &mesh->note_timer);
     uv_timer_init(node_parts(node)->loop, &mesh->idle_timer);
     mesh->note_timer.data = mesh->idle_timer.data = mesh;
-    peer_fetch_init(&mesh->peer_fetch, mesh);
-    peers_set_hooks(node_peers(node), &(struct peers_hooks){mesh, NULL, on_route, on_message,
-                                                            on_dial, on_seek, on_sought});
+    mesh->file_links = peers_share_files(node_peers(node), options->directory);
+    peers_set_hooks(node_peers(node),
+                    &(struct peers_hooks){mesh, NULL, on_route, on_message, on_dial});
     return mesh;
 }
 
@@ -252,7 +257,6 @@ void mesh_close(struct mesh *mesh)
     mesh->closed = true;
     uv_timer_stop(&mesh->note_timer);
     uv_timer_stop(&mesh->idle_timer);
-    peer_fetch_close(&mesh->peer_fetch);
     tunnel_close_all(&mesh->tunnels);
     mesh_dial_close(mesh);
     gateway_close(mesh->gateway);

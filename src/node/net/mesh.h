@@ -6,7 +6,7 @@
 #include "link/link.h"
 #include "node/node.h"
 
-enum { MESH_MAX_DIRECT = 16 }; /* links that a worker dials for a busy channel or a file */
+enum { MESH_MAX_DIRECT = 16 }; /* links that a worker dials for a busy channel */
 
 /* All that it points to must last until mesh_free(). Notes go to the node's hooks, and so does the
  * failure when the pool refuses this node. */

@@ -166,17 +166,17 @@ static void forget_a_failure(struct mesh *mesh)
     }
 }
 
-bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
+void mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
 {
     size_t dialling = 0;
     for (size_t i = 0; i < mesh->targets.count; i++) {
         const struct target *target = deque_at(&mesh->targets, i);
         if (target->direct && target->id == id && strcmp(target->address, address) == 0)
-            return !target->hopeless;
+            return;
         dialling += target->direct && target->uplink;
     }
     if (mesh->has_vias || dialling >= MESH_MAX_DIRECT)
-        return false;
+        return;
     if (mesh->targets.count >= MAX_TARGETS)
         forget_a_failure(mesh);
     struct target *target = add_target(mesh, address);
@@ -186,7 +186,6 @@ bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address)
     target->hopeless = !dial(target, &error);
     if (!uv_is_active((uv_handle_t *)&mesh->idle_timer))
         uv_timer_start(&mesh->idle_timer, close_idle_links, IDLE_MS, IDLE_MS);
-    return !target->hopeless;
 }
 
 void mesh_dial_resume(struct mesh *mesh, uint64_t id)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "link/gateway.h"
+#include "node/net/file_links.h"
 #include "node/net/mesh.h"
-#include "node/net/peer_fetch.h"
 #include "node/net/tunnel.h"
 
 struct mesh {
@@ -12,7 +12,7 @@ struct mesh {
     struct mesh_options options;
     struct gateway *gateway; /* NULL if it does not listen */
     struct tunnels tunnels;
-    struct peer_fetch peer_fetch;
+    struct file_links *file_links;
     struct map links;   /* by neighbour */
     struct map revoked; /* a set, as is kept */
     struct map kept;    /* these two are as in a wire.Revoked */
@@ -34,8 +34,7 @@ void mesh_detach(struct mesh *mesh, struct link *link);
 uint64_t mesh_id_of(const struct link *link);
 
 bool mesh_dial_start(struct mesh *mesh, struct error *error);
-/* False if no link will come of it. */
-bool mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address);
+void mesh_dial_direct(struct mesh *mesh, uint64_t id, const char *address);
 /* The node has no link to that neighbour any more. */
 void mesh_dial_resume(struct mesh *mesh, uint64_t id);
 void mesh_dial_close(struct mesh *mesh);

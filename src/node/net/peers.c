@@ -8,11 +8,6 @@
 /* Far from COORDINATOR_NODE, and a certificate's random id all but surely misses the range. */
 #define FIRST_CLIENT_ID (UINT64_C(1) << 62)
 
-static bool may_help(const struct peers *peers, uint64_t member)
-{
-    return peers->self != COORDINATOR_NODE && member != COORDINATOR_NODE;
-}
-
 struct link *peers_link(const struct peers *peers, uint64_t id)
 {
     const struct peer *peer = map_get(&peers->by_id, id);
@@ -33,7 +28,7 @@ uint64_t peers_bytes_sent(const struct peers *peers)
     size_t cursor = 0;
     for (const struct peer *peer; (peer = map_next(&peers->by_link, &cursor));)
         bytes += link_bytes_sent(peer->link);
-    return bytes;
+    return bytes + (peers->peer_fetch ? file_links_bytes_sent(&peers->peer_fetch->links) : 0);
 }
 
 static void send_to(const struct peers *peers, uint64_t id, const Wire__Message *message)
@@ -154,8 +149,6 @@ void peers_act(struct peers *peers, const struct effect *effect)
 
 static void drop_id(struct peers *peers, const struct peer *peer, bool for_good)
 {
-    if (may_help(peers, peer->id))
-        blob_transfer_peer_down(peers->blob_transfer, peers_helper_id(peer->id));
     map_take(&peers->by_id, peer->id);
     if (peer_is_member(peer))
         node_step(peers->node, &(struct event){EVENT_LINK_DOWN,
@@ -174,8 +167,6 @@ static void become_member(struct peers *peers, struct peer *peer)
     peer->id = peer->member_id;
     map_put(&peers->by_id, peer->id, peer);
     node_step(peers->node, &(struct event){EVENT_LINK_UP, .link.peer = peer->id});
-    if (may_help(peers, peer->id))
-        blob_transfer_helper_up(peers->blob_transfer, peers_helper_id(peer->id));
 }
 
 void peers_attach(struct peers *peers, struct link *link, uint64_t member_id, const char *name,
@@ -235,6 +226,8 @@ void peers_close(struct peers *peers)
     inventory_stop(peers->inventory);
     blob_wait_free(&peers->blob_wait);
     blob_transfer_close(peers->blob_transfer);
+    if (peers->peer_fetch)
+        peer_fetch_close(peers->peer_fetch);
 }
 
 void peers_free(struct peers *peers)
@@ -243,5 +236,6 @@ void peers_free(struct peers *peers)
         return;
     inventory_free(peers->inventory);
     arena_free(&peers->arena);
+    free(peers->peer_fetch);
     free(peers);
 }

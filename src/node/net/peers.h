@@ -14,11 +14,9 @@ struct peers_hooks {
     /* A client, the coordinator or a descendant has come within reach, or is out of it.
      * It may send, but not step the node. */
     void (*route)(void *context, uint64_t id, bool up);
-    void (*received)(void *context, const Wire__Message *message); /* a Tunnel or Revoked */
+    void (*received)(void *context,
+                     const Wire__Message *message); /* a Tunnel, Revoked or PeerGrant */
     void (*dial)(void *context, uint64_t id, const char *address);
-    /* The blob transfer's hooks of these names. */
-    bool (*seek)(void *context, const struct blob *blob, uint64_t origin);
-    void (*sought)(void *context, const struct blob *blob);
 };
 
 struct peers *peers_new(struct node *node);
@@ -46,8 +44,9 @@ uint64_t peers_bytes_sent(const struct peers *peers);
 /* Takes an EFFECT_SEND, EFFECT_ROUTE_UP, EFFECT_ROUTE_DOWN, EFFECT_DIAL or EFFECT_SURVEYED. */
 void peers_act(struct peers *peers, const struct effect *effect);
 struct blob_transfer *peers_blob_transfer(const struct peers *peers);
-/* To the blob transfer, a neighbour that shares files has another id than as a descendant. */
-uint64_t peers_helper_id(uint64_t member);
+/* From now on this worker fetches files from others too, as the member whose credentials are in
+ * that directory. Returns the links for that, which last until peers_free(). */
+NEVER_NULL struct file_links *peers_share_files(struct peers *peers, const char *directory);
 /* Forgets every peer, and closes the blob transfer. */
 void peers_close(struct peers *peers);
 void peers_free(struct peers *peers);

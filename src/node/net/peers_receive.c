@@ -47,11 +47,7 @@ static void deliver(struct peers *peers, const Wire__Message *message)
     struct event event = {EVENT_MESSAGE, .message = message};
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_TRANSFER:
-        blob_transfer_receive(peers->blob_transfer,
-                              message->way == WIRE__MESSAGE__WAY__LINK
-                                  ? peers_helper_id(message->from)
-                                  : message->from,
-                              message->transfer);
+        blob_transfer_receive(peers->blob_transfer, message->from, message->transfer);
         break;
     case WIRE__MESSAGE__BODY_INVENTORY:
         inventory_receive(peers->inventory, message->from, message->inventory);
@@ -67,6 +63,7 @@ static void deliver(struct peers *peers, const Wire__Message *message)
         break;
     case WIRE__MESSAGE__BODY_TUNNEL:
     case WIRE__MESSAGE__BODY_REVOKED:
+    case WIRE__MESSAGE__BODY_PEER_GRANT:
         if (peers->hooks.received)
             peers->hooks.received(peers->hooks.context, message);
         break;
@@ -121,6 +118,7 @@ static bool needs_circuit(const Wire__Message *message)
     case WIRE__MESSAGE__BODY_HELLO:
     case WIRE__MESSAGE__BODY_REQUEST:
     case WIRE__MESSAGE__BODY_INVENTORY:
+    case WIRE__MESSAGE__BODY_TRANSFER:
     case WIRE__MESSAGE__BODY_SUBMIT:
     case WIRE__MESSAGE__BODY_OFFER:
     case WIRE__MESSAGE__BODY_RESULT:

@@ -6,6 +6,7 @@
 #include "base/arena.h"
 #include "core/overlay/overlay.h"
 #include "node/net/blob_wait.h"
+#include "node/net/peer_fetch.h"
 #include "node/net/peers.h"
 
 struct peer {
@@ -28,6 +29,7 @@ struct peers {
     struct peers_hooks hooks;
     struct blob_transfer *blob_transfer;
     struct blob_wait blob_wait;
+    struct peer_fetch *peer_fetch; /* or NULL */
     struct map by_link;
     struct map by_id;
     struct inventory *inventory;

@@ -1,28 +1,23 @@
-/* Carries the messages of file transfers. A neighbour that shares files is reached by its own
- * link, and any other peer by its circuit. */
+/* Carries the messages of file transfers. A helper is reached by its file link, and any other peer
+ * by its circuit. */
 #include "node/net/peers_state.h"
 
 #include "wire/proto.h"
 
-uint64_t peers_helper_id(uint64_t member)
+static struct link *find_helper(const struct peers *peers, uint64_t id)
 {
-    return ~member;
-}
-
-static const struct peer *find_helper(const struct peers *peers, uint64_t id)
-{
-    return map_get(&peers->by_id, peers_helper_id(id));
+    return peers->peer_fetch ? file_links_find(&peers->peer_fetch->links, id) : NULL;
 }
 
 /* A relay serves its descendants in the coordinator's name. */
 static void send_transfer(void *context, uint64_t id, const Wire__Transfer *transfer, bool bulk)
 {
     const struct peers *peers = context;
-    const struct peer *helper = find_helper(peers, id);
-    Wire__Message *message = MESSAGE(TRANSFER, transfer, proto_borrow(transfer));
-    message->way = helper ? WIRE__MESSAGE__WAY__LINK : WIRE__MESSAGE__WAY__CIRCUIT;
-    const uint64_t from = helper || id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE;
-    peers_send_as(peers, from, helper ? helper->id : id, message, bulk);
+    if (find_helper(peers, id))
+        file_links_send(&peers->peer_fetch->links, id, transfer, bulk);
+    else
+        peers_send_as(peers, id == COORDINATOR_NODE ? peers->self : COORDINATOR_NODE, id,
+                      MESSAGE(TRANSFER, transfer, proto_borrow(transfer)), bulk);
 }
 
 static void pass_on(void *context, uint64_t id, const Wire__Transfer *want)
@@ -38,21 +33,31 @@ static void pass_on(void *context, uint64_t id, const Wire__Transfer *want)
 
 static bool seek(void *context, const struct blob *blob, uint64_t origin)
 {
-    const struct peers_hooks *hooks = &((struct peers *)context)->hooks;
-    return hooks->seek && hooks->seek(hooks->context, blob, origin);
+    const struct peers *peers = context;
+    return peers->peer_fetch && peer_fetch_seek(peers->peer_fetch, blob, origin);
+}
+
+static void helper_failed(void *context, const struct blob *blob)
+{
+    peer_fetch_helper_failed(((struct peers *)context)->peer_fetch, blob);
 }
 
 static void sought(void *context, const struct blob *blob)
 {
-    const struct peers_hooks *hooks = &((struct peers *)context)->hooks;
-    hooks->sought(hooks->context, blob);
+    peer_fetch_end(((struct peers *)context)->peer_fetch, blob);
 }
 
 static size_t backlog_bytes(void *context, uint64_t id)
 {
-    const struct peer *helper = find_helper(context, id);
-    const struct link *link = helper ? helper->link : peers_link(context, id);
+    const struct link *helper = find_helper(context, id);
+    const struct link *link = helper ? helper : peers_link(context, id);
     return link ? link_bytes_queued(link) : 0;
+}
+
+struct file_links *peers_share_files(struct peers *peers, const char *directory)
+{
+    peers->peer_fetch = peer_fetch_new(peers->node, directory);
+    return &peers->peer_fetch->links;
 }
 
 struct blob_transfer *peers_open_blob_transfer(struct peers *peers)
@@ -65,6 +70,7 @@ struct blob_transfer *peers_open_blob_transfer(struct peers *peers)
                                         .backlog_bytes = backlog_bytes,
                                         .pass_on = pass_on,
                                         .seek = seek,
+                                        .helper_failed = helper_failed,
                                         .sought = sought,
                                         .source = COORDINATOR_NODE,
                                         .is_source = parts->id == COORDINATOR_NODE});

@@ -221,6 +221,7 @@ void audit_rest(struct sim *sim)
             continue;
         demand_tidy(sim, node, all_ended);
         audit_tree(node);
+        sim_swarm_audit(node);
     }
     audit_steering_rest(sim);
     audit_ledger(sim);

@@ -399,6 +399,7 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     sim->is_steered = steerer_takes_seed(seed);
     sim->is_replicated = hash_mix(~seed) % SEEDS_FOR_EACH_REPLICATED == 0;
     sim->has_owners = (seed + 2) % SEEDS_FOR_EACH_WITH_OWNERS == 0;
+    sim->has_swarm = (seed + 5) % SEEDS_FOR_EACH_WITH_A_SWARM == 0;
     if (sim->audit.failed)
         return sim;
     const uint64_t max_gap_ms = max_gaps_ms[rng_between(&sim->rng, 0, COUNT_OF(max_gaps_ms) - 1)];
@@ -412,6 +413,8 @@ struct sim *chaos_play(uint64_t seed, FILE *trace)
     workload_draw(sim, 4 * max_gap_ms);
     if (sim->is_steered && !sim->one_run)
         steerer_draw_orders(sim, MAX_JOIN_MS + 8 * max_gap_ms);
+    if (sim->has_swarm)
+        sim_swarm_draw(sim, MAX_JOIN_MS + 4 * max_gap_ms);
     const bool has_killer = rng_one_in(&sim->rng, 8);
     /* Order and blame can be judged best where the tasks alone cause trouble. */
     const bool has_faults = !rng_one_in(&sim->rng, sim->has_owners ? 2 : 8);

@@ -199,6 +199,9 @@ static void on_effect(void *context, const struct effect *effect)
     case EFFECT_DROP_PINS:
         sim_store_drop_fetch(computer, effect->pins);
         break;
+    case EFFECT_PULL:
+        sim_swarm_pull(computer, effect);
+        break;
     case EFFECT_CUT:
         user_cut_tasks(sim, &effect->cut);
         break;
@@ -242,6 +245,8 @@ static void announce_capacity(struct computer *computer)
     capacity.name = computer->name;
     capacity.machine = computer->machine;
     capacity.slots = computer->slots;
+    if (computer->sim->has_swarm && computer != computer->sim->hub)
+        capacity.address = computer->name;
     capacity.abilities = (char *[]){ABILITY_SANDBOX};
     capacity.n_abilities = 1;
     capacity.declares_memory = computer->sim_memory.is_declared;
@@ -305,6 +310,7 @@ void computer_stop(struct computer *computer, enum computer_stop how)
     sim_link_abandon(computer, how == COMPUTER_LOSES_POWER);
     run_abandon(computer);
     sim_store_free(&computer->store);
+    sim_swarm_free(&computer->swarm);
     sift_result_spool(computer, sim->now_ms + (how == COMPUTER_QUITS ? RESULT_SPOOL_FLUSH_MS : 0));
     core_free(computer->core);
     computer->core = NULL;
@@ -356,6 +362,7 @@ void computer_release(void *pointer)
     struct computer *computer = pointer;
     run_abandon(computer);
     sim_store_free(&computer->store);
+    sim_swarm_free(&computer->swarm);
     map_free(&computer->result_spool, kept_free);
     sim_voter_log_free(&computer->sim_voter_log);
     deque_free(&computer->diallers, NULL);

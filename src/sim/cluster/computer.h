@@ -8,6 +8,7 @@
 #include "sim/cluster/sim_memory.h"
 #include "sim/cluster/sim_owner.h"
 #include "sim/cluster/sim_store.h"
+#include "sim/cluster/sim_swarm.h"
 #include "sim/cluster/sim_voter_log.h"
 
 enum computer_stop {
@@ -63,6 +64,7 @@ struct computer {
     struct deque running;
     struct deque ended_calls; /* runs of functions, which are reported together */
     struct sim_store store;
+    struct sim_swarm swarm;
     bool paused; /* its tasks are */
     uint64_t paused_since_ms;
     struct sim_memory sim_memory;

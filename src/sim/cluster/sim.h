@@ -28,6 +28,7 @@ struct sim {
     bool has_owners;    /* its jobs belong to several people */
     bool is_contest;    /* and are such that the audit can judge their shares */
     bool has_hogs;      /* its tasks use memory: see sim_memory.h */
+    bool has_swarm;     /* its workers listen: see sim_swarm.h */
     uint64_t ranges;    /* that workers have started or queued */
     struct rng rng;
     struct event_queue event_queue; /* in milliseconds */
