@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The figures of the library's messages, for bench/run. Bulk is a stream of 1 MiB messages.
 
-figures+=(messages_host messages_tls messages_overlap messages_copy)
+figures+=(messages_host messages_tls messages_busy messages_overlap messages_copy)
 
 # message_rows WHERE RIVAL ROUND-TRIP-OPERATOR ITS-TARGET BULK-TARGET OPTION COMMAND...
 message_rows() {
@@ -19,17 +19,29 @@ message_rows() {
 }
 
 messages_host() {
-    message_rows 'shared memory' 'Open MPI' '<=' 4 0.7 --members=2 \
+    message_rows 'shared memory' 'Open MPI' '<=' 1.2 0.7 --members=2 \
         local_mpirun -n 2 --host localhost:2 mpi_loop
 }
 
+# messages_tls [WORDS]
 messages_tls() {
     start_pool
     start_worker 1
     start_worker 2
     await has_workers 2
-    message_rows 'TLS on loopback' 'ZeroMQ with CURVE' '<' 1 1 --pool zeromq_loop
+    message_rows "TLS on loopback${1:-}" 'ZeroMQ with CURVE' '<' 1 1 --pool zeromq_loop
     stop_pool
+}
+
+# Other programs compute on every core but one, wherever the kernel puts them.
+messages_busy() {
+    local loops=()
+    for _ in $(seq $(($(nproc) - 1))); do
+        (while kill -0 $$ 2>/dev/null; do for _ in {1..10000}; do :; done; done) &
+        loops+=($!)
+    done
+    messages_tls ', all cores but one busy'
+    ((!${#loops[@]})) || kill "${loops[@]}"
 }
 
 # The share of the time of a swap that is gone when as much computing goes on during it. Each worker

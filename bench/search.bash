@@ -24,22 +24,30 @@ subtask_cost() {
         "$(median subtasks) * 1e3 / 2 ^ $height" '' '' '<=' 10
 }
 
-# The times include the start of the program, and of mpirun.
+# The times include the start of the program, of mpirun, and of the pool's tasks.
 uts_speed() {
     local tree way trees=(T1L T3L)
     ((SHRINK == 1)) || trees=(T1 T3)
+    local -A targets=([threads]=0.94 [ranks]=0.9 [workers]=0.9)
+    start_pool
+    start_worker 1
+    start_worker 2
+    await has_workers 2
     for tree in ${UTS_TREES:-${trees[*]}}; do
         for _ in $(seq "$REPEATS"); do
             timed "serial$tree" counts "$tree" muster-example-uts "$tree" --serial
             timed "threads$tree" counts "$tree" muster-example-uts "$tree" --slots 2
             timed "ranks$tree" counts "$tree" local_mpirun --oversubscribe -n 2 \
                 muster-example-uts "$tree"
+            timed "workers$tree" counts "$tree" muster-example-uts "$tree" --pool
         done
-        for way in threads ranks; do
+        for way in threads ranks workers; do
             row "UTS $tree on 2 $way" 'M nodes/s' "${uts_nodes[$tree]} / $(median "$way$tree")" \
-                'twice the serial loop' "2 * ${uts_nodes[$tree]} / $(median "serial$tree")" '>=' 0.8
+                'twice the serial loop' "2 * ${uts_nodes[$tree]} / $(median "serial$tree")" \
+                '>=' "${targets[$way]}"
         done
     done
+    stop_pool
 }
 
 uts_policies() {
@@ -68,6 +76,11 @@ balance_target() {
     for nodes in 3 11 23 100; do
         balance_rows "$nodes" 10
     done
+    muster sim balance --nodes 256 --runs $((SHRINK > 1 ? 1 : 10)) --policy auto,rp \
+        --workload uts:T3 --json >balance.json
+    row 'Simulated efficiency of auto, T3 on 256 nodes' % \
+        "100 * $(jq '.results[0].efficiency' balance.json)" rp \
+        "100 * $(jq '.results[1].efficiency' balance.json)" '>=' 1
     row "Simulated efficiency of auto, $most nodes" % "100 * $(muster sim balance --nodes "$most" \
         --runs 1 --policy auto --workload flat:1000 --json | jq '.results[0].efficiency')" '' '' '>=' 95
 }

@@ -36,7 +36,7 @@ static void visit(muster_subtask *self, const void *node)
     for (uint32_t i = 0; i < children; i++) {
         struct uts_node child;
         uts_child(node, i, &child);
-        muster_spawn(self, &child);
+        muster_spawn_or_run(self, &child);
     }
 }
 

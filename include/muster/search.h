@@ -97,6 +97,11 @@ void muster_search_close(muster_search *search);
  * wait at one thread; past that the search fails. */
 void muster_spawn(muster_subtask *self, const void *argument);
 
+/* The same, but the subtask may also run before this returns, as in plain recursion, which saves a
+ * few nanoseconds. So the caller must expect the total to change, and the function to be entered
+ * again. Subtasks nest only within 64 KiB of stack, and not for so long that a thief waits. */
+void muster_spawn_or_run(muster_subtask *self, const void *argument);
+
 /* Combines part with the total. */
 void muster_add(muster_subtask *self, const void *part);
 

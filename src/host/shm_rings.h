@@ -11,6 +11,8 @@
 
 enum { SHM_RINGS_MAX_MEMBERS = 256, SHM_RINGS_MAX_RECORD_BYTES = 24 << 10 };
 
+#define SHM_RINGS_NOBODY UINT32_MAX
+
 struct shm_rings;
 
 struct shm_rings *shm_rings_open(uint32_t members, struct error *error);
@@ -24,12 +26,23 @@ struct futex *shm_rings_futex(struct shm_rings *shm_rings, uint32_t member);
 /* The parent wakes this futex once all have been forked. */
 struct futex *shm_rings_start(struct shm_rings *shm_rings);
 
-/* False if the ring is full. The writer's futex is then woken when there is room. */
-bool shm_rings_write(struct shm_rings *shm_rings, uint32_t from, uint32_t to, const void *bytes,
-                     size_t size);
+/* The place for the next record, or NULL if the ring is full. The writer's futex is then woken when
+ * there is room. */
+void *shm_rings_reserve(struct shm_rings *shm_rings, uint32_t from, uint32_t to, size_t size);
+/* Passes on what has been written to the last place that was reserved. */
+void shm_rings_commit(struct shm_rings *shm_rings, uint32_t from, uint32_t to, size_t size);
 typedef void shm_rings_reader(void *context, uint32_t from, const void *bytes, size_t size);
-void shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
+/* False if there was no record. */
+bool shm_rings_read(struct shm_rings *shm_rings, uint32_t from, uint32_t to,
                     shm_rings_reader *reader, void *context);
+/* Until the next call, this one member's records do not ring the futex, which saves moving its
+ * cache line twice. Returns a word that is 0 until the next of them has come; NULL for
+ * SHM_RINGS_NOBODY. */
+const _Atomic uint64_t *shm_rings_poll(struct shm_rings *shm_rings, uint32_t from, uint32_t to);
+/* Moves this thread to another of its cores, if the other member last polled on this one, and says
+ * whether it did. The thread is as free to move afterwards as before. Linux leaves two members that
+ * wake each other on one core, unless another is idle. */
+bool shm_rings_step_aside(struct shm_rings *shm_rings, uint32_t other, uint32_t self);
 
 /* Copies from a member's own memory, and then the word at word_at. False, with errno, if it
  * cannot. */

@@ -21,6 +21,7 @@ static const struct subcommand {
     {"coordinators", sim_command_coordinators, "run three coordinators under random faults"},
     {"lock", sim_command_lock, "count the messages of a lock, and of a value's reads and writes"},
     {"pool", sim_command_pool, "run a job on thousands of nodes that come and go"},
+    {"search", sim_command_search, "run searches in a pool under random faults"},
     {"vote", sim_command_vote, "count the errors and the work of --agree among faulty nodes"},
 };
 

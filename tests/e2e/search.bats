@@ -51,6 +51,12 @@ load search
     same "$(ROUNDS=2 bounded searcher 50)" "$(complete_to 50)" "$(complete_to 100)"
 }
 
+@test "subtasks that run within each other keep to the stack, and can be stopped" {
+    same "$(NEST=1 bounded searcher 300000 --slots 2)" "$(complete_to 300000)"
+    NEST=1 STOP_AT=5000 run -0 bounded searcher 1000000000000000 --slots 2
+    mentions "$output" '^stopped '
+}
+
 @test "a stop ends an endless search, and its subtask is in the total" {
     STOP_AT=5000 run -0 --separate-stderr bounded searcher 1000000000000000 --slots 4
     mentions "$output" '^stopped [0-9]+ [0-9]+ 9223372036854775807$'

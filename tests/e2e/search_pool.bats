@@ -4,6 +4,7 @@
 
 load helper
 load pool
+load coordinators
 load search
 
 # Starts a slow search as $leader, and waits until that many helpers have had work.
@@ -11,6 +12,11 @@ start_search() {
     SLOW=$PWD start searcher 20000 --pool "${@:2}" >out 2>err
     leader=$started
     eventually met "$1" 1
+}
+
+# Prints the helpers that have had work.
+helpers() {
+    cut -d' ' -f1 met | sort -u
 }
 
 finish_search() {
@@ -53,17 +59,65 @@ finish_search() {
     finish_search
 }
 
-@test "a helper that is killed is replaced, and a search outlives its coordinator" {
+@test "a helper that is killed is replaced, and the same helpers outlive the coordinator" {
     serve
     worker a --slots 2
     start_search 2 --balance sb
-    kill -9 "$(head -1 met | cut -d' ' -f1)"
+    kill -9 "$(helpers | head -1)"
     eventually met 3 1
     eventually grep -q 'a helper on a' err
-    started=$coordinator stop KILL
-    serve
-    eventually met 5 1
+    kill_and_serve
+    worker b
+    eventually met 4 1
     finish_search
+    same "$(helpers | wc -l)" 4
+    same "$(muster status --json | jq length)" 1
+}
+
+@test "a spare task that starts after a restart waits for its leader" {
+    serve --slots 1
+    start_search 1
+    kill -STOP "$leader"
+    kill_and_serve --slots 1
+    eventually job_has 1 '.running == 1'
+    kill -CONT "$leader"
+    eventually met 2 1
+    finish_search
+    same "$(muster status --json | jq length)" 1
+}
+
+@test "helpers finish a search with no coordinator" {
+    serve
+    worker a --slots 3
+    start_search 3 --slots 3
+    started=$coordinator stop KILL
+    finish_search
+}
+
+@test "a search works on through a change of leader" {
+    three_coordinators
+    worker w --slots 2
+    start_search 2
+    old=$(with_role leader)
+    halt "$old"
+    eventually leader_is_not "$old"
+    worker x
+    eventually met 3 1
+    finish_search
+    same "$(helpers | wc -l)" 3
+}
+
+@test "a leader that no helper can reach is relayed, also after a restart" {
+    unshare -rn true || skip 'network namespaces are not allowed'
+    serve
+    worker a --slots 2
+    SLOW=$PWD start unshare -rn searcher 20000 --pool --slots 2 >out 2>err
+    leader=$started
+    eventually met 2 1
+    started=$coordinator stop TERM
+    serve
+    finish_search
+    same "$(helpers | wc -l)" 2
 }
 
 @test "a search leaves a pool by TERM and resumes on threads" {

@@ -5,6 +5,7 @@
  *     STOP_AT=N    any multiple of N stops the search
  *     CRASH_AT=N   that number kills its process
  *     FLAT=1       the root spawns every number itself
+ *     NEST=1       the subtasks form a chain, and may run within each other
  *     ROUNDS=N     it searches N times, with COUNT doubled each time */
 #include <muster/search.h>
 
@@ -13,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct range {
@@ -24,8 +26,11 @@ struct tally {
     int64_t largest;
 };
 
+enum spawning { HALVES, FLAT, NESTED };
+
+/* upgrade.bats resumes a checkpoint of the release, which holds a hash of these very bytes. */
 static struct plan {
-    uint64_t stop_at, crash_at, flat;
+    uint64_t stop_at, crash_at, spawning;
     char go[512], met[512];
     uint32_t ones[400000]; /* so that the count rests on all of the shared data */
 } plan;
@@ -45,9 +50,19 @@ static void linger(const struct plan *shared)
     if (!*shared->go || access(shared->go, F_OK) == 0)
         return;
     const int fd = open(shared->met, O_WRONLY | O_APPEND | O_CREAT, 0600);
-    dprintf(fd, "%d %d\n", getpid(), gettid());
+    dprintf(fd, "%d %ld\n", getpid(), syscall(SYS_gettid));
     close(fd);
     usleep(10000);
+}
+
+/* Its frame is so large that nesting without a limit would overflow the stack. */
+__attribute__((noinline)) static void descend(muster_subtask *self, const struct range *range)
+{
+    struct range parts[2048];
+    parts[0] = (struct range){range->first + 1, range->last};
+    parts[1] = (struct range){range->first, range->first};
+    muster_spawn_or_run(self, &parts[0]);
+    muster_spawn_or_run(self, &parts[1]);
 }
 
 static void visit(muster_subtask *self, const void *argument)
@@ -65,9 +80,11 @@ static void visit(muster_subtask *self, const void *argument)
             muster_stop(self);
         muster_add(self, &(struct tally){shared->ones[number * 7919 % 400000], number,
                                          stops ? INT64_MAX : (int64_t)number});
-    } else if (shared->flat) {
+    } else if (shared->spawning == FLAT) {
         for (uint64_t number = range->first; number <= range->last; number++)
             muster_spawn(self, &(struct range){number, number});
+    } else if (shared->spawning == NESTED && range->first < range->last) {
+        descend(self, range);
     } else if (range->first < range->last) {
         const uint64_t middle = range->first + (range->last - range->first) / 2;
         muster_spawn(self, &(struct range){middle + 1, range->last});
@@ -89,7 +106,7 @@ int main(int argc, char **argv)
         muster_search_open(&argc, argv, visit, sizeof(struct range), &reduction);
     plan.stop_at = number_in("STOP_AT", 0);
     plan.crash_at = number_in("CRASH_AT", 0);
-    plan.flat = number_in("FLAT", 0);
+    plan.spawning = getenv("FLAT") ? FLAT : getenv("NEST") ? NESTED : HALVES;
     const char *slow = getenv("SLOW");
     if (slow) {
         snprintf(plan.go, sizeof plan.go, "%s/go", slow);

@@ -19,9 +19,9 @@ load helper
     holds ".results[0].efficiency < $prompt - 0.05" <report.json
 }
 
-@test "sim balance counts a tree of UTS" {
-    muster sim balance --nodes 8 --workload uts:T3 --policy auto --runs 1 --json >report.json
-    holds '.results[0] | .tasks == 4112897 and .efficiency > 0.8' <report.json
+@test "sim balance counts a tree of UTS, and auto matches rp on a deep, narrow one" {
+    muster sim balance --nodes 256 --workload uts:T3 --policy auto,rp --runs 1 --json >report.json
+    holds '.results | all(.tasks == 4112897) and .[0].efficiency >= .[1].efficiency' <report.json
 }
 
 @test "sim balance prints a table and draws a chart" {

@@ -33,8 +33,8 @@ static void no_frame_writes_outside_an_open_region(void **state)
     for (int trial = 0; trial < 20000; trial++) {
         struct messaging messaging;
         struct messaging_frame sent;
-        messaging_init(&messaging,
-                       &(struct messaging_plan){{&sent, keep_last, NULL}, 0, 2, 64, .lossy = true});
+        messaging_init(&messaging, &(struct messaging_plan){
+                                       {&sent, .send = keep_last}, 0, 2, 64, .lossy = trial % 2});
         char memory[4][16] = {0};
         struct messaging_region regions[] = {{memory[1], 16, MESSAGING_READ, 0},
                                              {memory[2], 16, MESSAGING_WRITE, 0}};

@@ -32,6 +32,11 @@ struct carrier {
     /* Never blocks. Returns how soon it must be called again, in microseconds, or MESSAGING_NEVER.
      */
     uint64_t (*pump)(struct carrier *carrier, struct messaging *messaging);
+    /* With a futex. While it is on, the likeliest sender does not signal the futex, so nobody may
+     * sleep there. Returns NULL, or a word that is 0 until that sender's next frame has come. */
+    const _Atomic uint64_t *(*poll)(struct carrier *carrier, bool on);
+    /* Optional: a spin has failed. True if the thread was in the sender's way, and has moved. */
+    bool (*step_aside)(struct carrier *carrier);
     /* Optional: frames of a carrier that loses none have yet to leave. */
     bool (*is_behind)(const struct carrier *carrier);
     void (*close)(struct carrier *carrier);

@@ -44,7 +44,7 @@ struct carrier *carrier_open_ranks(uint32_t size, struct error *error)
         return NULL;
     struct ranks_carrier *rank = alloc_zeroed(1, sizeof *rank);
     *rank = (struct ranks_carrier){
-        {.plan = {{rank, send_frame, NULL}, world.rank, size, .chunk_bytes = CHUNK_BYTES},
+        {.plan = {{rank, .send = send_frame}, world.rank, size, .chunk_bytes = CHUNK_BYTES},
          .attempt = 1,
          .fd = -1,
          .pump = pump,

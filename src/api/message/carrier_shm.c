@@ -1,9 +1,9 @@
 /* Carries the frames of a group on one host, through shared memory. The process that the user
  * started forks the members, and reports their deaths. */
 #include "api/message/carrier.h"
+#include "host/machine.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +16,11 @@ enum { CHUNK_BYTES = 16 << 10, SIGNALLED = 128 };
 struct shm_carrier {
     struct carrier carrier;
     struct shm_rings *shm_rings;
-    uint32_t rings;        /* of the futex, at the last look */
-    struct deque *backlog; /* for each member, buffers for which its ring had no room */
+    uint32_t rings;              /* of the futex, at the last look */
+    uint32_t last_heard, polled; /* members, or SHM_RINGS_NOBODY */
+    struct deque *backlog;       /* for each member, buffers for which its ring had no room */
     size_t behind;
+    void *reserved; /* the place in a ring where the last frame was built, or NULL */
 };
 
 static void free_frame(void *frame)
@@ -27,11 +29,33 @@ static void free_frame(void *frame)
     free(frame);
 }
 
+static bool write_frame(const struct shm_carrier *shm, uint32_t to, const void *bytes, size_t size)
+{
+    void *place = shm_rings_reserve(shm->shm_rings, shm->carrier.plan.self, to, size);
+    if (!place)
+        return false;
+    memcpy(place, bytes, size);
+    shm_rings_commit(shm->shm_rings, shm->carrier.plan.self, to, size);
+    return true;
+}
+
+static void *reserve(void *context, uint32_t to, size_t size)
+{
+    struct shm_carrier *shm = context;
+    shm->reserved = shm->backlog[to].count
+                        ? NULL
+                        : shm_rings_reserve(shm->shm_rings, shm->carrier.plan.self, to, size);
+    return shm->reserved;
+}
+
 static void send_frame(void *context, uint32_t to, const void *bytes, size_t size)
 {
     struct shm_carrier *shm = context;
-    if (!shm->backlog[to].count &&
-        shm_rings_write(shm->shm_rings, shm->carrier.plan.self, to, bytes, size))
+    if (bytes == shm->reserved) {
+        shm_rings_commit(shm->shm_rings, shm->carrier.plan.self, to, size);
+        return;
+    }
+    if (!shm->backlog[to].count && write_frame(shm, to, bytes, size))
         return;
     struct buffer *frame = alloc_zeroed(1, sizeof *frame);
     buffer_add(frame, bytes, size);
@@ -43,8 +67,7 @@ static void catch_up(struct shm_carrier *shm, uint32_t to, bool dead)
 {
     for (struct deque *backlog = &shm->backlog[to]; backlog->count; shm->behind--) {
         const struct buffer *frame = deque_at(backlog, 0);
-        if (!dead &&
-            !shm_rings_write(shm->shm_rings, shm->carrier.plan.self, to, frame->data, frame->size))
+        if (!dead && !write_frame(shm, to, frame->data, frame->size))
             return;
         free_frame(deque_pop_front(backlog));
     }
@@ -66,19 +89,41 @@ static void on_record(void *messaging, uint32_t from, const void *bytes, size_t 
     messaging_receive(messaging, from, bytes, size);
 }
 
+static void read_ring(struct shm_carrier *shm, uint32_t member, struct messaging *messaging)
+{
+    if (shm_rings_read(shm->shm_rings, member, shm->carrier.plan.self, on_record, messaging))
+        shm->last_heard = member;
+}
+
 static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
 {
     struct shm_carrier *shm = (struct shm_carrier *)carrier;
     const uint32_t rings = carrier->futex->rings;
+    if (shm->polled != SHM_RINGS_NOBODY)
+        read_ring(shm, shm->polled, messaging);
     for (uint32_t member = 0; rings != shm->rings && member < carrier->plan.members; member++) {
         const bool dead = shm_rings_is_dead(shm->shm_rings, member); /* before its last words */
-        shm_rings_read(shm->shm_rings, member, carrier->plan.self, on_record, messaging);
+        read_ring(shm, member, messaging);
         catch_up(shm, member, dead);
         if (dead)
             messaging_lose(messaging, member);
     }
     shm->rings = rings;
     return MESSAGING_NEVER;
+}
+
+static const _Atomic uint64_t *poll_ring(struct carrier *carrier, bool on)
+{
+    struct shm_carrier *shm = (struct shm_carrier *)carrier;
+    shm->polled = on ? shm->last_heard : SHM_RINGS_NOBODY;
+    return shm_rings_poll(shm->shm_rings, shm->polled, carrier->plan.self);
+}
+
+static bool step_aside(struct carrier *carrier)
+{
+    const struct shm_carrier *shm = (struct shm_carrier *)carrier;
+    return shm->last_heard != SHM_RINGS_NOBODY &&
+           shm_rings_step_aside(shm->shm_rings, shm->last_heard, carrier->plan.self);
 }
 
 static bool is_behind(const struct carrier *carrier)
@@ -100,20 +145,25 @@ static void leave(struct carrier *carrier)
 static struct carrier *move_in(struct shm_rings *shm_rings, uint32_t self, uint32_t members,
                                uint32_t attempt)
 {
-    cpu_set_t cpus;
+    struct machine_mask mask;
     struct shm_carrier *shm = alloc_zeroed(1, sizeof *shm);
     *shm = (struct shm_carrier){
-        .carrier =
-            {.plan = {{shm, send_frame, read_memory}, self, members, .chunk_bytes = CHUNK_BYTES},
-             .attempt = attempt,
-             .crowded = sched_getaffinity(0, sizeof cpus, &cpus) == 0 &&
-                        (uint32_t)CPU_COUNT(&cpus) < (members > 2 ? members : 2),
-             .futex = shm_rings_futex(shm_rings, self),
-             .fd = -1,
-             .pump = pump,
-             .is_behind = is_behind,
-             .close = leave},
+        .carrier = {.plan = {{shm, send_frame, read_memory, reserve},
+                             self,
+                             members,
+                             .chunk_bytes = CHUNK_BYTES},
+                    .attempt = attempt,
+                    .crowded = machine_read_mask(&mask) < (members > 2 ? members : 2),
+                    .futex = shm_rings_futex(shm_rings, self),
+                    .fd = -1,
+                    .pump = pump,
+                    .poll = poll_ring,
+                    .step_aside = step_aside,
+                    .is_behind = is_behind,
+                    .close = leave},
         .shm_rings = shm_rings,
+        .last_heard = SHM_RINGS_NOBODY,
+        .polled = SHM_RINGS_NOBODY,
         .backlog = alloc_zeroed(members, sizeof(struct deque))};
     return &shm->carrier;
 }

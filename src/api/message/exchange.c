@@ -3,6 +3,7 @@
 #include "api/message/group.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum { MAX_PROCEDURE_BYTES = 256 << 20 };
@@ -19,7 +20,7 @@ bool group_copy_regions(const struct muster_region *regions, size_t count,
     if (count > MESSAGING_MAX_REGIONS)
         return fail(api_error(), "a message has at most %d regions", MESSAGING_MAX_REGIONS);
     for (size_t i = 0; i < count; i++) {
-        if ((regions[i].size && !regions[i].bytes) || regions[i].size > PTRDIFF_MAX)
+        if ((regions[i].size && !regions[i].bytes) || regions[i].size > MESSAGING_MAX_REGION_BYTES)
             return fail(api_error(), "region %zu has a size that its bytes cannot have", i);
         copies[i] =
             (struct messaging_region){regions[i].bytes, regions[i].size, regions[i].rights, 0};
@@ -33,15 +34,17 @@ enum muster_status muster_send(muster_group *group, struct muster_address to,
     struct messaging_region copies[MESSAGING_MAX_REGIONS];
     if (!group_check_address(group, to) || !group_copy_regions(regions, count, copies))
         return MUSTER_INVALID;
+    struct member_threads *member_threads = &group->member_threads;
+    struct call call = {.to = {to.member, to.port}, .regions = copies, .count = (uint32_t)count};
+    member_threads_lock(member_threads);
+    call_begin(&member_threads->messaging, &call, MESSAGING_NEVER);
+    op_limit(&member_threads->messaging, &call.op,
+             member_threads_deadline(member_threads, timeout_ms));
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes += regions[i].size;
-    struct call call = {.to = {to.member, to.port}, .regions = copies, .count = count};
-    call_begin(&group->member_threads.messaging, &call,
-               member_threads_enter(&group->member_threads, timeout_ms));
-    const enum messaging_status status =
-        member_threads_finish(&group->member_threads, &call.op, bytes);
-    member_threads_leave(&group->member_threads);
+    const enum messaging_status status = member_threads_finish(member_threads, &call.op, bytes);
+    member_threads_leave(member_threads);
     for (size_t i = 0; i < count; i++)
         regions[i].moved = copies[i].moved;
     return group_report(status, "send to", to.member);
@@ -75,9 +78,15 @@ static enum messaging_status scatter(struct member_threads *member_threads,
         if (index == incoming_call->count)
             continue;
         regions[i].moved = MIN(regions[i].size, incoming_call->regions[index].size);
-        const struct move move = {
-            .region = index++, .bytes = regions[i].bytes, .size = regions[i].moved};
-        status = run_move(member_threads, move, incoming_call, deadline_ms);
+        const void *bytes = incoming_call_bytes(&member_threads->messaging, incoming_call, index);
+        if (bytes && regions[i].moved)
+            memcpy(regions[i].bytes, bytes, regions[i].moved);
+        else
+            status = run_move(
+                member_threads,
+                (struct move){.region = index, .bytes = regions[i].bytes, .size = regions[i].moved},
+                incoming_call, deadline_ms);
+        index++;
     }
     return status;
 }
@@ -166,7 +175,7 @@ enum muster_status muster_moveto(struct muster_message *message, size_t region, 
 static enum messaging_status gather(struct member_threads *member_threads,
                                     struct incoming_call *incoming_call,
                                     const struct muster_region *regions, size_t count,
-                                    struct messaging_region *answers, uint64_t deadline_ms)
+                                    struct messaging_region *answers, uint32_t timeout_ms)
 {
     uint32_t index = 0;
     for (size_t i = 0; i < count; i++, index++) {
@@ -179,12 +188,15 @@ static enum messaging_status gather(struct member_threads *member_threads,
     }
     enum messaging_status status = MESSAGING_OK;
     size_t room = MESSAGING_INLINE_BYTES;
+    uint64_t deadline_ms = 0;
     for (index = 0; index < incoming_call->count && status == MESSAGING_OK; index++) {
         struct messaging_region *answer = &answers[index];
         if (answer->size <= room) {
             room -= answer->size;
             continue;
         }
+        if (!deadline_ms)
+            deadline_ms = member_threads_deadline(member_threads, timeout_ms);
         const struct move move = {
             .writes = true, .region = index, .bytes = answer->bytes, .size = answer->size};
         status = run_move(member_threads, move, incoming_call, deadline_ms);
@@ -204,8 +216,9 @@ enum muster_status muster_reply(struct muster_message *message, const struct mus
     struct messaging_region answers[MESSAGING_MAX_REGIONS];
     for (size_t i = 0; i < incoming_call->count; i++)
         answers[i] = (struct messaging_region){0};
-    enum messaging_status status = gather(member_threads, incoming_call, regions, count, answers,
-                                          member_threads_enter(member_threads, timeout_ms));
+    member_threads_lock(member_threads);
+    enum messaging_status status =
+        gather(member_threads, incoming_call, regions, count, answers, timeout_ms);
     if (status == MESSAGING_OK)
         status = incoming_call_reply(&member_threads->messaging, incoming_call, MESSAGING_OK,
                                      count ? answers : NULL);

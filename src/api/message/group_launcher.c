@@ -4,8 +4,8 @@
  * ends all members whenever one fails, and keeps no output of a failed start, whereas here
  * members may outlive each other once no restart is left. */
 #include "api/message/carrier.h"
-#include "api/message/group_room.h"
 #include "api/self_submit.h"
+#include "api/team/team.h"
 #include "base/console.h"
 #include "client/output/presenter.h"
 #include "client/pool/pool_job.h"
@@ -31,9 +31,8 @@ struct group_launcher {
     struct tree files;
     struct submission submission;
     uv_timer_t tick;
-    uint64_t room;
-    bool room_refused;
-    Wire__GroupRoll *roll;
+    struct team team;
+    Wire__TeamRoll *roll;
     uint32_t arrivals;
     uint32_t away_ticks[CARRIER_MAX_MEMBERS];
     Wire__Result *results[CARRIER_MAX_MEMBERS];
@@ -46,9 +45,9 @@ static bool has_started(const struct group_launcher *group_launcher)
 
 static void send_roll(struct group_launcher *group_launcher, uint32_t seat)
 {
-    Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
+    Wire__TeamNote note = WIRE__TEAM_NOTE__INIT;
     note.roll = group_launcher->roll;
-    group_room_say(&group_launcher->session, seat, &note);
+    team_say(&group_launcher->team, seat, &note);
 }
 
 static void send_roll_to_all(struct group_launcher *group_launcher)
@@ -70,7 +69,7 @@ static void abort_attempt(struct group_launcher *group_launcher, enum attempt_st
 static void mark_dead(struct group_launcher *group_launcher, uint32_t member, int exit_code,
                       int signal)
 {
-    Wire__GroupSeat *seat = group_launcher->roll->seats[member];
+    Wire__TeamSeat *seat = group_launcher->roll->seats[member];
     if (seat->dead || group_launcher->state != RUNNING)
         return;
     seat->dead = true;
@@ -86,9 +85,9 @@ static void mark_dead(struct group_launcher *group_launcher, uint32_t member, in
 
 /* The pool runs a lost worker's task again, but a member cannot be replaced once all have begun. */
 static void admit(struct group_launcher *group_launcher, uint32_t member, uint32_t number,
-                  const Wire__GroupSeat *hello)
+                  const Wire__TeamSeat *hello)
 {
-    Wire__GroupSeat **seat = &group_launcher->roll->seats[member];
+    Wire__TeamSeat **seat = &group_launcher->roll->seats[member];
     if (has_started(group_launcher) && ((*seat)->life != hello->life || (*seat)->dead)) {
         mark_dead(group_launcher, member, -1, 0);
         send_roll(group_launcher, number);
@@ -107,7 +106,7 @@ static void vacate_seat(struct group_launcher *group_launcher, uint32_t number)
 {
     const bool started = has_started(group_launcher);
     for (size_t i = 0; i < group_launcher->roll->n_seats; i++) {
-        Wire__GroupSeat *seat = group_launcher->roll->seats[i];
+        Wire__TeamSeat *seat = group_launcher->roll->seats[i];
         if (!seat->seat || (number && seat->seat != number))
             continue;
         seat->seat = 0;
@@ -118,26 +117,24 @@ static void vacate_seat(struct group_launcher *group_launcher, uint32_t number)
     }
 }
 
-static void hear_room(struct group_launcher *group_launcher, const Wire__Room *news)
+static void on_seated(void *context, uint32_t seat, bool present)
 {
-    if (news->kind == WIRE__ROOM__KIND__LEFT)
-        vacate_seat(group_launcher, news->member);
-    group_launcher->room_refused = news->kind == WIRE__ROOM__KIND__CLOSED;
-    if (news->kind != WIRE__ROOM__KIND__SAY || group_launcher->state != RUNNING)
-        return;
-    Wire__GroupNote *note =
-        proto_unpack(&wire__group_note__descriptor, news->data.data, news->data.len);
-    if (note && note->hello && note->hello->life && note->from < group_launcher->roll->n_seats)
-        admit(group_launcher, note->from, news->member, note->hello);
-    proto_free(note);
+    (void)present;
+    vacate_seat(context, seat);
+}
+
+static void on_noted(void *context, uint32_t seat, Wire__TeamNote *note)
+{
+    struct group_launcher *group_launcher = context;
+    if (group_launcher->state == RUNNING && note->hello && note->hello->life &&
+        note->from < group_launcher->roll->n_seats)
+        admit(group_launcher, note->from, seat, note->hello);
 }
 
 static void on_received(void *context, Wire__Message *message)
 {
     struct group_launcher *group_launcher = context;
-    if (group_room_news(message))
-        hear_room(group_launcher, group_room_news(message));
-    else
+    if (!team_receive(&group_launcher->team, message))
         submission_receive(&group_launcher->submission, message);
     proto_free(message);
 }
@@ -146,26 +143,19 @@ static void on_up(void *context)
 {
     struct group_launcher *group_launcher = context;
     vacate_seat(group_launcher, 0);
-    group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST, group_launcher->room,
-                            0);
+    team_relink(&group_launcher->team);
     submission_relink(&group_launcher->submission);
 }
 
 static void on_tick(uv_timer_t *timer)
 {
     struct group_launcher *group_launcher = timer->data;
-    if (group_launcher->room_refused) { /* the coordinator has yet to miss our last link */
-        group_launcher->room_refused = false;
-        group_room_link_request(&group_launcher->session, WIRE__ROOM__KIND__HOST,
-                                group_launcher->room, 0);
-        return;
-    }
-    if (!group_launcher->session.link)
+    if (!team_is_in_room(&group_launcher->team))
         return;
     for (uint32_t member = 0; has_started(group_launcher) && member < group_launcher->roll->n_seats;
          member++)
         if (!group_launcher->roll->seats[member]->seat &&
-            ++group_launcher->away_ticks[member] > GROUP_ROOM_PATIENCE_TICKS)
+            ++group_launcher->away_ticks[member] > TEAM_PATIENCE_TICKS)
             mark_dead(group_launcher, member, -1, 0);
     /* A lost member's task would wait for a slot, only to be turned away. */
     size_t dead = 0, reported = 0;
@@ -258,24 +248,30 @@ static bool run_members(struct group_launcher *group_launcher, struct error *err
 {
     struct session *session = &group_launcher->session;
     const uint32_t members = group_launcher->options->members;
-    group_launcher->room = certificate_random_id();
-    group_launcher->roll = group_room_new_roll(members);
+    if (!certificate_check_support(error))
+        return false;
+    const uint64_t room = certificate_random_id();
+    group_launcher->roll = team_new_roll(members);
     session->patient = true;
     session->hooks = (struct session_hooks){group_launcher, on_up, on_received, NULL, on_signal};
     submission_init(&group_launcher->submission, session,
                     &(struct watch_hooks){group_launcher, on_stalled, on_outcome, on_ended, NULL});
     uv_timer_init(&session->loop, &group_launcher->tick);
     group_launcher->tick.data = group_launcher;
-    uv_timer_start(&group_launcher->tick, on_tick, GROUP_ROOM_TICK_MS, GROUP_ROOM_TICK_MS);
-    group_room_link_request(session, WIRE__ROOM__KIND__HOST, group_launcher->room, 0);
-    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", group_launcher->room,
-                                  members, group_launcher->attempt);
+    uv_timer_start(&group_launcher->tick, on_tick, TEAM_TICK_MS, TEAM_TICK_MS);
+    team_open(&group_launcher->team, session,
+              &(struct team_plan){{{.context = group_launcher}, on_noted, on_seated},
+                                  WIRE__ROOM__KIND__HOST,
+                                  .room = room});
+    char *variable = alloc_format(CARRIER_VARIABLE "=%" PRIu64 ",%u,%u,1", room, members,
+                                  group_launcher->attempt);
     self_submit_post(&group_launcher->options->arguments, &group_launcher->files, variable, members,
                      true, &group_launcher->submission.sender);
     free(variable);
     while (!group_launcher->submission.watch.end && !session->failed)
         uv_run(&session->loop, UV_RUN_ONCE);
     uv_timer_stop(&group_launcher->tick);
+    team_close(&group_launcher->team);
     submission_stop(&group_launcher->submission);
     return !session->failed || fail(error, "%s", session->error.text);
 }

@@ -1,11 +1,11 @@
 #include "api/message/member_threads.h"
 
 #include "host/clock.h"
+#include "host/kernel/wakeup.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -14,8 +14,11 @@ enum {
     SPIN_US = 100,
     MAX_SPIN_US = 1000,
     BYTES_A_US = 4096,
-    /* After so many waits that outlasted it, as on a busy host, only one in so many spins. */
-    MAX_MISSES = 8,
+    /* Where the other side needs this very core, every spin is in vain. So spins that fail are paid
+     * from a credit, which grows with time, and with each sleep that a spin has saved. */
+    MAX_CREDIT_US = 8 * SPIN_US,
+    US_A_CREDIT = 64,
+    SAVED_US = 10,
     LOOKS = 256, /* at the futex, between two at the clock */
     NAP_US = 2000,
     SLACK_US = 1500, /* timers count in milliseconds, so they seem to move by less than this */
@@ -45,8 +48,13 @@ static void rouse(struct member_threads *member_threads)
     if (member_threads->carrier->futex)
         futex_ring(member_threads->carrier->futex);
     else if (member_threads->watched)
-        eventfd_write(member_threads->alarm, 1);
+        wakeup_send(member_threads->alarm);
     member_threads->watched_until_us = 0;
+}
+
+static uint64_t count_changes(const struct member_threads *member_threads)
+{
+    return member_threads->messaging.news + member_threads->messaging.begun;
 }
 
 /* Lets the carrier and the messaging do what is due, and tells the other threads. Returns how often
@@ -56,17 +64,17 @@ static uint32_t turn(struct member_threads *member_threads, bool as_waiter)
     struct carrier *carrier = member_threads->carrier;
     const uint32_t rings = carrier->futex ? carrier->futex->rings : 0;
     uint64_t pause_us = carrier->pump(carrier, &member_threads->messaging);
-    const bool timed = member_threads->messaging.now_ms >= member_threads->messaging.wake_ms;
-    const uint64_t news = member_threads->messaging.news;
-    messaging_advance(&member_threads->messaging);
-    if (timed || news != member_threads->messaging.news) /* it may have sent */
-        pause_us = carrier->pump(carrier, &member_threads->messaging);
+    if (messaging_is_due(&member_threads->messaging)) {
+        messaging_advance(&member_threads->messaging);
+        pause_us = carrier->pump(carrier, &member_threads->messaging); /* it may have sent */
+    }
     member_threads->due_us =
         MIN(us_of(member_threads->messaging.wake_ms),
             pause_us == MESSAGING_NEVER ? MESSAGING_NEVER : member_threads->now_us + pause_us);
     const bool tells = member_threads->told != member_threads->messaging.news &&
                        member_threads->waiters > as_waiter;
     member_threads->told = member_threads->messaging.news;
+    member_threads->turned = count_changes(member_threads);
     if (tells && member_threads->sleepers)
         pthread_cond_broadcast(&member_threads->news);
     const uint64_t left_us = member_threads->watched_until_us -
@@ -80,7 +88,9 @@ static uint32_t turn(struct member_threads *member_threads, bool as_waiter)
 
 static void watch(struct member_threads *member_threads, uint32_t rings, uint64_t until_us)
 {
-    const struct carrier *carrier = member_threads->carrier;
+    struct carrier *carrier = member_threads->carrier;
+    if (carrier->futex)
+        carrier->poll(carrier, false);
     member_threads->watched = true;
     member_threads->watched_until_us = until_us = MIN(until_us, member_threads->due_us);
     const uint64_t timeout_us = MIN(until_us - MIN(until_us, member_threads->now_us), MAX_SLEEP_US);
@@ -90,9 +100,8 @@ static void watch(struct member_threads *member_threads, uint32_t rings, uint64_
     } else {
         struct pollfd fds[] = {{member_threads->alarm, POLLIN, 0}, {carrier->fd, POLLIN, 0}};
         const struct timespec timeout = timespec_of(timeout_us);
-        eventfd_t count;
         if (ppoll(fds, COUNT_OF(fds), &timeout, NULL) > 0 && fds[0].revents)
-            eventfd_read(member_threads->alarm, &count);
+            wakeup_clear(member_threads->alarm);
     }
     pthread_mutex_lock(&member_threads->lock);
     member_threads->watched = false;
@@ -107,14 +116,23 @@ static void sleep_on(struct member_threads *member_threads, pthread_cond_t *cond
 
 static void spin(struct member_threads *member_threads, uint32_t rings)
 {
-    const struct futex *futex = member_threads->carrier->futex;
+    struct carrier *carrier = member_threads->carrier;
+    const struct futex *futex = carrier->futex;
+    const _Atomic uint64_t *word = futex ? carrier->poll(carrier, !member_threads->watched) : NULL;
     pthread_mutex_unlock(&member_threads->lock);
-    for (int look = 0; futex && look < LOOKS && futex->rings == rings; look++) {
+    for (int look = 0; futex && look < LOOKS && !(word && *word) && futex->rings == rings; look++) {
 #ifdef __x86_64__
         __builtin_ia32_pause();
 #endif
     }
     pthread_mutex_lock(&member_threads->lock);
+}
+
+/* The credit is kept as the time at which it was, or will be, 0. */
+static void add_credit(struct member_threads *member_threads, int64_t us)
+{
+    const int64_t full_us = (int64_t)member_threads->now_us - (int64_t)MAX_CREDIT_US * US_A_CREDIT;
+    member_threads->spins_from_us = MAX(member_threads->spins_from_us, full_us) - us * US_A_CREDIT;
 }
 
 /* If nobody watches, one of the sleepers must. */
@@ -129,34 +147,51 @@ bool member_threads_wait(struct member_threads *member_threads, member_threads_t
 {
     if (test(subject))
         return true;
+    struct carrier *carrier = member_threads->carrier;
     const bool spins =
-        !member_threads->carrier->crowded &&
-        (member_threads->misses < MAX_MISSES || member_threads->misses % MAX_MISSES == 0);
+        !carrier->crowded && (int64_t)member_threads->now_us >= member_threads->spins_from_us;
     const uint64_t spin_us = spins ? MIN(SPIN_US + bytes / BYTES_A_US, MAX_SPIN_US) : 0;
     uint64_t heard = member_threads->messaging.heard,
              spin_until_us = member_threads->now_us + spin_us;
+    bool spun = false, may_move = carrier->step_aside;
     member_threads->waiters++;
-    for (;; read_clock(member_threads)) {
+    for (;;) {
         const uint32_t rings = turn(member_threads, true);
         if (test(subject) || member_threads->messaging.now_ms >= deadline_ms)
             break;
+        /* Here, and not after a spin, where the other side would be kept waiting for it. */
+        if (spun || heard != member_threads->messaging.heard)
+            read_clock(member_threads);
         if (heard != member_threads->messaging.heard)
             spin_until_us = member_threads->now_us + spin_us;
         heard = member_threads->messaging.heard;
         if (member_threads->now_us < spin_until_us) {
             spin(member_threads, rings);
-        } else if (!member_threads->watched) {
+            spun = true;
+            continue;
+        }
+        const bool missed = spun;
+        spun = false;
+        if (missed)
+            add_credit(member_threads, -(int64_t)spin_us);
+        if (missed && may_move && carrier->step_aside(carrier)) {
+            may_move = false;
+            read_clock(member_threads);
+            spin_until_us = member_threads->now_us + spin_us;
+            continue;
+        }
+        if (!member_threads->watched) {
             watch(member_threads, rings, us_of(deadline_ms));
         } else {
             member_threads->sleepers++;
             sleep_on(member_threads, &member_threads->news, us_of(deadline_ms));
             member_threads->sleepers--;
         }
+        read_clock(member_threads);
     }
     member_threads->waiters--;
-    if (spins || member_threads->now_us > spin_until_us)
-        member_threads->misses =
-            member_threads->now_us > spin_until_us ? member_threads->misses + 1 : 0;
+    if (spun)
+        add_credit(member_threads, SAVED_US);
     hand_over(member_threads);
     return test(subject);
 }
@@ -173,18 +208,33 @@ enum messaging_status member_threads_finish(struct member_threads *member_thread
     return op->status;
 }
 
-uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms)
+void member_threads_lock(struct member_threads *member_threads)
 {
     pthread_mutex_lock(&member_threads->lock);
-    read_clock(member_threads);
     member_threads->entries++;
+    member_threads->turned = UINT64_MAX;
+    if (!member_threads->carrier->futex) /* the others have timers of their own */
+        read_clock(member_threads);
+}
+
+uint64_t member_threads_deadline(struct member_threads *member_threads, uint32_t timeout_ms)
+{
+    if (member_threads->carrier->futex)
+        read_clock(member_threads);
     /* The present millisecond has partly passed. */
     return member_threads->messaging.now_ms + timeout_ms + (timeout_ms > 0);
 }
 
+uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms)
+{
+    member_threads_lock(member_threads);
+    return member_threads_deadline(member_threads, timeout_ms);
+}
+
 void member_threads_leave(struct member_threads *member_threads)
 {
-    turn(member_threads, false);
+    if (member_threads->turned != count_changes(member_threads))
+        turn(member_threads, false);
     if (!member_threads->waiters && (member_threads->io_state == MEMBER_THREADS_PARKED ||
                                      (member_threads->io_state == MEMBER_THREADS_NAPPING &&
                                       member_threads->messaging.ops.count))) {
@@ -231,9 +281,8 @@ static void dismantle(struct member_threads *member_threads)
 bool member_threads_open(struct member_threads *member_threads, struct carrier *carrier,
                          struct error *error)
 {
-    *member_threads = (struct member_threads){.carrier = carrier,
-                                              .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
-                                              .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *member_threads = (struct member_threads){
+        .carrier = carrier, .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .alarm = wakeup_open()};
     carrier->plan.seed = clock_unix_us() * UINT64_C(0x9e3779b97f4a7c15);
     messaging_init(&member_threads->messaging, &carrier->plan);
     pthread_condattr_t steady;

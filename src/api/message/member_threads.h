@@ -24,10 +24,11 @@ struct member_threads {
     uint64_t now_us;
     uint64_t due_us; /* of the next turn */
     uint64_t told;   /* the messaging's news, when the waiters last heard */
+    uint64_t turned; /* its news and what it had begun, at this call's last turn */
     uint64_t entries;
     uint64_t watched_until_us;
     uint32_t waiters, sleepers;
-    uint32_t misses;
+    int64_t spins_from_us;
     enum { MEMBER_THREADS_AWAKE, MEMBER_THREADS_NAPPING, MEMBER_THREADS_PARKED } io_state;
     bool watched;
     bool closing;
@@ -43,6 +44,10 @@ void member_threads_exit(struct member_threads *member_threads);
 /* The messaging may be used between these two. The first returns the deadline for a timeout. */
 uint64_t member_threads_enter(struct member_threads *member_threads, uint32_t timeout_ms);
 void member_threads_leave(struct member_threads *member_threads);
+/* The halves of member_threads_enter(), for a call that sends before it reads the clock. It needs
+ * the second only if it waits. */
+void member_threads_lock(struct member_threads *member_threads);
+uint64_t member_threads_deadline(struct member_threads *member_threads, uint32_t timeout_ms);
 
 /* Between those. False at the deadline. It spins longer if the other side has bytes to move. */
 typedef bool member_threads_test(const void *subject);

@@ -3,16 +3,13 @@
  * list. It reports no deaths, since the coordinator stops all when one fails. */
 #pragma once
 
-#include "api/message/group_room.h"
-
-/* In such a room, member N has seat ROLL_CALL_SEAT + N. */
-enum { ROLL_CALL_SEAT = 1 };
+#include "api/team/team.h"
 
 struct roll_call {
-    Wire__GroupRoll *roll; /* from group_room_new_roll() */
+    Wire__TeamRoll *roll; /* from team_new_roll() */
     uint32_t arrivals;
 };
 
 /* Once all have come it sends each the roll, and later whoever says hello again. */
-void roll_call_welcome(struct roll_call *roll_call, struct session *session, uint32_t member,
-                       const Wire__GroupSeat *hello);
+void roll_call_welcome(struct roll_call *roll_call, struct team *team, uint32_t member,
+                       const Wire__TeamSeat *hello);

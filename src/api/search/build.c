@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "client/checksum.h"
+#include "host/kernel/descriptor.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static int note_object(struct dl_phdr_info *info, size_t size, void *context)
     struct loaded_objects *loaded = context;
     const bool is_program = loaded->objects.count == 0;
     struct object *object = alloc_zeroed(1, sizeof *object);
-    *object = (struct object){is_program ? "/proc/self/exe" : info->dlpi_name, info->dlpi_addr,
+    *object = (struct object){is_program ? OWN_PROGRAM : info->dlpi_name, info->dlpi_addr,
                               .needed = is_program};
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {

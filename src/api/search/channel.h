@@ -12,6 +12,7 @@ struct channel {
     uint32_t member;  /* 0 leads. A pool's helper learns its number from the start */
     uint32_t members; /* 0 in a pool, where they come and go */
     bool skips_main;  /* in all but the leader, as a launcher's ranks do */
+    bool cut_off;     /* from a pool's coordinator, so notes that need its relay wait */
     int fd;           /* readable when a note may have come; -1 if there is none */
     void (*send)(struct channel *channel, uint32_t to, const Wire__SearchNote *note);
     /* Never blocks. The caller frees the note. A failure comes as one too. */
@@ -30,7 +31,5 @@ struct channel *channel_enter(muster_search *search, const char *name, struct er
 
 /* Sends to this rank's children, in a binary tree whose root is the leader. */
 void channel_pass_down(struct channel *channel, const Wire__SearchNote *note);
-/* Never NULL: bytes that are no note give one of trouble. */
-Wire__SearchNote *channel_unpack(const void *bytes, size_t size);
 /* Appends the program's arguments, each with a NUL after it, if only the leader's take effect. */
 void channel_list_arguments(const muster_search *search, struct buffer *text);

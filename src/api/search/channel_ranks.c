@@ -12,12 +12,6 @@ struct rank_channel {
     struct transport *transport;
 };
 
-Wire__SearchNote *channel_unpack(const void *bytes, size_t size)
-{
-    Wire__SearchNote *note = proto_unpack(&wire__search_note__descriptor, bytes, size);
-    return note ? note : search_trouble_note("a message of another process cannot be read");
-}
-
 void channel_pass_down(struct channel *channel, const Wire__SearchNote *note)
 {
     const uint64_t first = 2 * (uint64_t)channel->member + 1;
@@ -46,7 +40,7 @@ static Wire__SearchNote *receive_note(struct channel *channel)
     const struct rank_channel *ranks = (struct rank_channel *)channel;
     struct transport_message message;
     return ranks->calls->receive(ranks->transport, &message)
-               ? channel_unpack(message.bytes, message.size)
+               ? search_unpack_note(message.bytes, message.size)
                : NULL;
 }
 

@@ -18,9 +18,7 @@ struct helper {
 
 static bool lists(const Wire__SearchRoster *roster, uint32_t member)
 {
-    return roster &&
-           stealer_place((struct stealer_roster){roster->members, (uint32_t)roster->n_members},
-                         member) != VICTIM_NONE;
+    return roster && stealer_place(search_unpack_roster(roster), member) != VICTIM_NONE;
 }
 
 /* It exits, which ends the MPI job, since the leader might finish before any note reached it. */

@@ -10,11 +10,11 @@
 static bool stage_shared(const muster_search *search, const struct session *session,
                          struct tree *files, struct error *error)
 {
-    char *path = alloc_format("%s/" ROOM_SHARED_FILE, session->store_directory);
+    char *path = alloc_format("%s/" HELPER_JOB_SHARED_FILE, session->store_directory);
     const bool written = file_create(path, O_EXCL, 0600, search->shared, search->shared_size) ||
                          fail_errno(error, "cannot write %s", path);
     free(path);
-    return written && tree_pack(session->store, session->store_directory, ROOM_SHARED_FILE,
+    return written && tree_pack(session->store, session->store_directory, HELPER_JOB_SHARED_FILE,
                                 TREE_INPUT_REFERENCE, files, error);
 }
 

@@ -26,6 +26,14 @@ static bool check_shape(muster_visit *visit, size_t subtask_bytes,
                 SEARCH_MAX_ITEM_BYTES);
 }
 
+Wire__SearchEnd *search_new_end(enum muster_search_outcome outcome, const char *reason)
+{
+    Wire__SearchEnd end = WIRE__SEARCH_END__INIT;
+    end.outcome = outcome;
+    end.reason = proto_borrow(reason);
+    return proto_copy(&end);
+}
+
 /* Closes the search if it has failed. */
 static muster_search *unless_failed(muster_search *search, bool sound)
 {

@@ -8,20 +8,14 @@
 
 #include "base/deque.h"
 #include "base/words.h"
-#include "protocol/search/stealer.h"
-#include "wire/search.pb-c.h"
+#include "protocol/search/search_note.h"
 
 #include <muster/search.h>
 
 enum {
-    SEARCH_MAX_ITEM_BYTES = 65536,
-    SEARCH_MAX_WAITING_BYTES = 128 << 20, /* so that a work set fits in a link's queue */
     SEARCH_MAX_SHARED_BYTES = 512 << 20,
     SEARCH_MAX_SLOTS = 4096,
 };
-
-#define SEARCH_TOO_WIDE                                                                            \
-    "more than 128 MiB of subtasks are waiting; let a subtask stand for a range, and split that"
 
 struct search_options {
     enum victim_policy policy;
@@ -59,21 +53,4 @@ bool search_take_options(struct search_options *options, int *argc, char **argv,
 /* Each plays its part in one search, and returns its end, which the caller frees. */
 Wire__SearchEnd *search_lead(muster_search *search, const void *root);
 Wire__SearchEnd *search_help(muster_search *search, struct channel *channel);
-
-/* note.c */
-#define SEARCH_NOTE(KIND, field, body)                                                             \
-    (&(Wire__SearchNote){PROTOBUF_C_MESSAGE_INIT(&wire__search_note__descriptor),                  \
-                         .body_case = WIRE__SEARCH_NOTE__BODY_##KIND, .field = (body)})
-
-/* These borrow their bytes from each other. The second is false if the sizes are not kind's. */
-Wire__WorkSet search_pack_work_set(const struct work_set_kind *kind,
-                                   const struct work_set *work_set);
-bool search_unpack_work_set(const struct work_set_kind *kind, const Wire__WorkSet *wire,
-                            struct work_set *work_set);
-bool search_unpack_steal_msg(const struct work_set_kind *kind, const Wire__StealMsg *wire,
-                             struct steal_msg *steal_msg);
-/* The caller frees each. */
-Wire__SearchNote *search_steal_msg_note(const struct work_set_kind *kind, uint32_t to,
-                                        const struct steal_msg *steal_msg);
-Wire__SearchNote *search_trouble_note(const char *trouble);
 Wire__SearchEnd *search_new_end(enum muster_search_outcome outcome, const char *reason);

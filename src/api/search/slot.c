@@ -1,28 +1,49 @@
 #include "api/search/slot.h"
 
 #include "host/clock.h"
+#include "host/condition.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_WORDWISE_BYTES = 48 };
+enum { MAX_WORDWISE_BYTES = 48, MAX_NESTED_BYTES = 64 << 10 };
 
-/* A call of memcpy() would cost as much as the rest of a small subtask. Its wide loads would also
- * stall on fields that the caller has only just stored. */
-static inline void copy_subtask(char *to, const char *from, size_t size)
+static inline uint32_t load_word(const char *from)
 {
-    if (size > MAX_WORDWISE_BYTES || size % 4) {
-        memcpy(to, from, size);
-        return;
-    }
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    __asm__("" : "+r"(word)); /* or the compiler would merge it with its neighbour */
+    return word;
+}
+
+static inline void copy_in_steps(char *to, const char *from, size_t size, size_t step)
+{
 #pragma GCC unroll 16
-    for (size_t at = 0; at < MAX_WORDWISE_BYTES; at += 4) {
+    for (size_t at = 0; at < MAX_WORDWISE_BYTES; at += step) {
         if (at == size)
             return;
-        memcpy(to + at, from + at, 4);
+        union {
+            uint32_t words[2];
+            uint64_t whole;
+        } part = {{load_word(from + at), step == 8 ? load_word(from + at + 4) : 0}};
+        __asm__("" : "+r"(part.whole));
+        memcpy(to + at, &part, step);
     }
+}
+
+/* A call of memcpy() would cost as much as the rest of a small subtask. A load also stalls on
+ * narrower stores that have only just been made, so this loads four bytes at a time, and stores
+ * eight where it can. */
+static inline void copy_subtask(char *to, const char *from, size_t size)
+{
+    if (size > MAX_WORDWISE_BYTES || size % 4)
+        memcpy(to, from, size);
+    else if (size % 8)
+        copy_in_steps(to, from, size, 4);
+    else
+        copy_in_steps(to, from, size, 8);
 }
 
 static inline void push(muster_subtask *self, const void *argument)
@@ -52,6 +73,22 @@ void muster_spawn(muster_subtask *self, const void *argument)
         grow_and_push(self, argument);
 }
 
+static inline bool may_run_more(const muster_subtask *self)
+{
+    return self->budget && !atomic_load_explicit(&self->overdue, memory_order_relaxed);
+}
+
+/* Once the slice is over, the nested subtasks leave all their other children on the stack. */
+void muster_spawn_or_run(muster_subtask *self, const void *argument)
+{
+    if (may_run_more(self) && (uintptr_t)__builtin_frame_address(0) > self->lowest_frame) {
+        self->budget--;
+        self->visit(self, argument);
+    } else {
+        muster_spawn(self, argument);
+    }
+}
+
 void muster_add(muster_subtask *self, const void *part)
 {
     self->search->kind.combine(self->stack.total, part);
@@ -77,16 +114,15 @@ void muster_stop(muster_subtask *self)
 
 static uint64_t run_subtasks(muster_subtask *self, uint64_t budget, char *argument)
 {
-    muster_visit *const visit = self->search->visit;
     const size_t size = self->subtask_bytes;
     struct work_set *stack = &self->stack;
-    uint64_t ran = 0;
+    self->budget = budget;
     do {
+        self->budget--;
         copy_subtask(argument, stack->subtasks + --stack->count * size, size);
-        visit(self, argument);
-    } while (++ran < budget && stack->count &&
-             !atomic_load_explicit(&self->overdue, memory_order_relaxed));
-    return ran;
+        self->visit(self, argument);
+    } while (stack->count && may_run_more(self));
+    return budget - self->budget;
 }
 
 /* With the lock, which it lets go meanwhile. */
@@ -122,7 +158,7 @@ static void idle(struct slot *slot)
     const struct timespec until = clock_timespec(slot->wake_us);
     if (!slot->wake_us) {
         pthread_cond_wait(&slot->changed, &slot->lock);
-    } else if (pthread_cond_clockwait(&slot->changed, &slot->lock, CLOCK_MONOTONIC, &until)) {
+    } else if (!condition_wait_until(&slot->changed, &slot->lock, &until)) {
         slot->wake_us = 0;
         stealer_wake(slot->stealer);
     }
@@ -135,6 +171,8 @@ static void *work(void *context)
     /* On this thread, so that no two slots' blocks share a cache line. */
     char *argument = alloc_zeroed(1, self->subtask_bytes);
     self->stack.total = alloc_zeroed(1, self->search->kind.total_bytes);
+    self->visit = self->search->visit;
+    self->lowest_frame = (uintptr_t)__builtin_frame_address(0) - MAX_NESTED_BYTES;
     pthread_mutex_lock(&slot->lock);
     while (!slot->closing) {
         if (slot->slice)
@@ -179,7 +217,7 @@ bool slot_start(struct slot *slot, struct error *error)
 {
     slot->subtask.subtask_bytes = slot->subtask.search->kind.subtask_bytes;
     pthread_mutex_init(&slot->lock, NULL);
-    pthread_cond_init(&slot->changed, NULL);
+    condition_init(&slot->changed);
     stealer_start(slot->stealer);
     /* So that the program's signals go to its own threads. A fault is still this thread's. */
     sigset_t blocked, old;

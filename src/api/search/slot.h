@@ -15,7 +15,10 @@ struct muster_subtask {
     struct work_set stack;
     size_t subtask_bytes;
     size_t most_waiting;
-    size_t room; /* the lesser of that and the stack's capacity */
+    size_t room;            /* the lesser of that and the stack's capacity */
+    uint64_t budget;        /* how many more may start in this slice */
+    uintptr_t lowest_frame; /* of a subtask that may run another within itself */
+    muster_visit *visit;
     const muster_search *search;
     bool overflowed;
     atomic_bool overdue;
@@ -28,7 +31,6 @@ struct slot {
     void (*post)(void *context, Wire__SearchNote *note);
 
     pthread_t thread;
-    bool started;
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
     struct stealer *stealer;
@@ -36,6 +38,7 @@ struct slot {
     uint64_t budget;
     uint64_t wake_us; /* 0 unless it rests */
     bool closing;
+    bool started; /* only for its owner, so without the lock */
 };
 
 /* The hooks of a stealer whose context is a slot. */

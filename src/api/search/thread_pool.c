@@ -1,11 +1,11 @@
 #include "api/search/thread_pool.h"
 
 #include "host/clock.h"
+#include "host/kernel/wakeup.h"
 #include "wire/proto.h"
 
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -19,10 +19,8 @@ enum {
 bool thread_pool_open(struct thread_pool *thread_pool, muster_search *search,
                       struct channel *channel, struct error *error)
 {
-    *thread_pool = (struct thread_pool){.search = search,
-                                        .channel = channel,
-                                        .slots_each = 1,
-                                        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *thread_pool = (struct thread_pool){
+        .search = search, .channel = channel, .slots_each = 1, .wake_fd = wakeup_open()};
     pthread_mutex_init(&thread_pool->lock, NULL);
     return thread_pool->wake_fd >= 0 || fail_errno(error, "cannot start the search");
 }
@@ -35,7 +33,7 @@ void thread_pool_post(struct thread_pool *thread_pool, Wire__SearchNote *note)
     deque_push_back(&thread_pool->outbox, note);
     pthread_mutex_unlock(&thread_pool->lock);
     if (first)
-        eventfd_write(thread_pool->wake_fd, 1);
+        wakeup_send(thread_pool->wake_fd);
 }
 
 static void on_post(void *thread_pool, Wire__SearchNote *note)
@@ -64,7 +62,7 @@ void thread_pool_start(struct thread_pool *thread_pool, const Wire__SearchStart 
     const uint32_t count = thread_pool->slots_each = start->slots;
     const uint32_t first = own_member(thread_pool) * count;
     const struct stealer_roster peers =
-        roster ? (struct stealer_roster){roster->members, (uint32_t)roster->n_members}
+        roster ? search_unpack_roster(roster)
                : (struct stealer_roster){
                      NULL, (thread_pool->channel ? thread_pool->channel->members : 1) * count};
     thread_pool->terms = slot_terms(thread_pool->search, start->policy);
@@ -168,9 +166,8 @@ static void await(struct thread_pool *thread_pool, uint64_t duration_us)
     struct pollfd fds[] = {{thread_pool->wake_fd, POLLIN, 0},
                            {channel ? channel->fd : -1, POLLIN, 0}};
     ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = (long)duration_us * 1000}, NULL);
-    eventfd_t rings;
     if (fds[0].revents)
-        eventfd_read(thread_pool->wake_fd, &rings);
+        wakeup_clear(thread_pool->wake_fd);
 }
 
 Wire__SearchNote *thread_pool_next(struct thread_pool *thread_pool)

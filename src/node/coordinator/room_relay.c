@@ -1,16 +1,17 @@
 #include "node/coordinator/room_relay.h"
 
 #include "base/alloc.h"
+#include "host/clock.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum { MAX_ENTRIES = 1 << 24 };
+enum { MAX_MEMBER = 1 << 24, SETTLING_MS = 10000 };
 
 struct relayed_room {
     uint64_t id;
     struct map seats; /* by member */
-    uint32_t entries;
+    uint32_t last_member;
     bool hosted;
 };
 
@@ -36,13 +37,6 @@ static void notify(const struct room_relay *room_relay, uint64_t peer, Wire__Roo
     pass(room_relay, peer, &message);
 }
 
-static void notify_host(const struct room_relay *room_relay, const struct seat *guest,
-                        Wire__Room__Kind kind)
-{
-    const struct seat *host = map_get(&guest->room->seats, 0);
-    notify(room_relay, host->peer, kind, guest->member);
-}
-
 static struct relayed_room *open_room(struct room_relay *room_relay, uint64_t id, bool hosted)
 {
     struct relayed_room *room = alloc_zeroed(1, sizeof *room);
@@ -51,54 +45,55 @@ static struct relayed_room *open_room(struct room_relay *room_relay, uint64_t id
     return room;
 }
 
-static const struct seat *take_seat(struct room_relay *room_relay, struct seat wanted)
+/* The seat may still be held by the member's last link. */
+static void take_seat(struct room_relay *room_relay, struct seat wanted)
 {
+    const struct seat *former = map_take(&wanted.room->seats, wanted.member);
+    if (former)
+        free(map_take(&room_relay->seats, former->peer));
     struct seat *seat = alloc_zeroed(1, sizeof *seat);
     *seat = wanted;
     map_put(&seat->room->seats, seat->member, seat);
     map_put(&room_relay->seats, seat->peer, seat);
-    return seat;
 }
 
-/* The seat may still be held by the member's last link. */
-static void meet(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
+/* False if it is refused. */
+static bool admit(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
 {
     struct relayed_room *room = map_get(&room_relay->rooms, message->id);
-    if (room && room->hosted) {
-        notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
-        return;
+    uint32_t member = message->member;
+    if (message->kind == WIRE__ROOM__KIND__HOST && !room) {
+        room = open_room(room_relay, message->id, true);
+        room->last_member = member;
+        member = 0;
+    } else if (message->kind == WIRE__ROOM__KIND__ENTER && room && room->hosted &&
+               member <= room->last_member && (member || room->last_member < MAX_MEMBER)) {
+        member = member ? member : ++room->last_member;
+    } else if (message->kind == WIRE__ROOM__KIND__MEET && (!room || !room->hosted)) {
+        room = room ? room : open_room(room_relay, message->id, false);
+    } else {
+        return false;
     }
-    if (!room)
-        room = open_room(room_relay, message->id, false);
-    const struct seat *former = map_take(&room->seats, message->member);
-    if (former)
-        free(map_take(&room_relay->seats, former->peer));
-    take_seat(room_relay, (struct seat){room, peer, message->member});
+    take_seat(room_relay, (struct seat){room, peer, member});
+    return true;
 }
 
-static void admit(struct room_relay *room_relay, uint64_t peer, uint64_t id, bool hosts)
+/* A search's spare task exits when it is refused. Without an answer it asks again. */
+static bool awaits_host(const struct room_relay *room_relay, const Wire__Room *message)
 {
-    struct relayed_room *room = map_get(&room_relay->rooms, id);
-    if (hosts ? room != NULL : !room || !room->hosted || room->entries == MAX_ENTRIES) {
-        notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
-        return;
-    }
-    if (hosts)
-        room = open_room(room_relay, id, true);
-    const struct seat *seat = take_seat(room_relay, (struct seat){room, peer, room->entries++});
-    if (!hosts)
-        notify_host(room_relay, seat, WIRE__ROOM__KIND__ENTERED);
+    return message->kind == WIRE__ROOM__KIND__ENTER && !message->member &&
+           clock_steady_ms() < room_relay->settled_ms && !map_get(&room_relay->closed, message->id);
 }
 
 void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
 {
+    if (!room_relay->settled_ms)
+        room_relay->settled_ms = clock_steady_ms() + SETTLING_MS;
     const struct seat *seat = map_get(&room_relay->seats, peer);
     const struct seat *hearer = seat ? map_get(&seat->room->seats, message->member) : NULL;
-    if (!seat &&
-        (message->kind == WIRE__ROOM__KIND__HOST || message->kind == WIRE__ROOM__KIND__ENTER)) {
-        admit(room_relay, peer, message->id, message->kind == WIRE__ROOM__KIND__HOST);
-    } else if (!seat && message->kind == WIRE__ROOM__KIND__MEET) {
-        meet(room_relay, peer, message);
+    if (!seat && message->kind != WIRE__ROOM__KIND__SAY) {
+        if (!admit(room_relay, peer, message) && !awaits_host(room_relay, message))
+            notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
     } else if (hearer && message->kind == WIRE__ROOM__KIND__SAY) {
         Wire__Room said = *message;
         said.member = seat->member;
@@ -120,7 +115,8 @@ void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer)
         return;
     struct relayed_room *room = seat->room;
     if (room->hosted && seat->member)
-        notify_host(room_relay, seat, WIRE__ROOM__KIND__LEFT);
+        notify(room_relay, ((const struct seat *)map_get(&room->seats, 0))->peer,
+               WIRE__ROOM__KIND__LEFT, seat->member);
     if (room->hosted ? seat->member != 0 : room->seats.count > 1) {
         free(map_take(&room->seats, seat->member));
         return;
@@ -128,11 +124,14 @@ void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer)
     for (size_t cursor = 0; (seat = map_next(&room->seats, &cursor));)
         if (map_take(&room_relay->seats, seat->peer))
             notify(room_relay, seat->peer, WIRE__ROOM__KIND__CLOSED, 0);
+    if (clock_steady_ms() < room_relay->settled_ms)
+        map_put(&room_relay->closed, room->id, room_relay);
     room_free(map_take(&room_relay->rooms, room->id));
 }
 
 void room_relay_free(struct room_relay *room_relay)
 {
+    map_free(&room_relay->closed, NULL);
     map_free(&room_relay->seats, NULL);
     map_free(&room_relay->rooms, room_free);
 }

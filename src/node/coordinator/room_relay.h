@@ -12,6 +12,9 @@ struct room_relay {
     void (*send)(void *context, uint64_t peer, const Wire__Message *message);
     struct map rooms;
     struct map seats; /* by peer */
+    /* Until then, a room's host may still be on its way back from the last coordinator. */
+    uint64_t settled_ms;
+    struct map closed; /* the rooms whose hosts have come and gone before that */
 };
 
 void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message);

@@ -24,35 +24,49 @@ void call_free_lane(void *pointer)
     free(pointer);
 }
 
+static bool goes_inline(const struct messaging_region *region, size_t inlined)
+{
+    return region->rights & MESSAGING_READ &&
+           messaging_fits(inlined, region->size, MESSAGING_INLINE_BYTES);
+}
+
 static void depart(struct messaging *messaging, struct lane *lane, struct call *call)
 {
-    struct messaging_descriptor descriptors[MESSAGING_MAX_REGIONS];
-    const size_t head = call->count * sizeof *descriptors;
-    buffer_clear(&messaging->body);
-    char *body = buffer_reserve(&messaging->body, head + MESSAGING_INLINE_BYTES);
+    const size_t count = call->count, head = count * sizeof(struct messaging_descriptor);
     size_t inlined = 0;
-    for (size_t i = 0; i < call->count; i++) {
+    for (size_t i = 0; i < count; i++)
+        inlined += goes_inline(&call->regions[i], inlined) ? call->regions[i].size : 0;
+    struct draft draft;
+    reliable_stream_draft(messaging, &draft, call->to.member,
+                          &(struct messaging_frame){.kind = MESSAGING_CALL,
+                                                    .call = call->op.id,
+                                                    .port = call->to.port,
+                                                    .ticket_at = (uintptr_t)&call->op.ticket,
+                                                    .region = (uint16_t)count},
+                          head + inlined);
+    inlined = 0;
+    for (size_t i = 0; i < count; i++) {
         const struct messaging_region *region = &call->regions[i];
-        const bool small = region->rights & MESSAGING_READ &&
-                           messaging_fits(inlined, region->size, MESSAGING_INLINE_BYTES);
+        const bool small = goes_inline(region, inlined);
         const uint64_t at = messaging->plan.hooks.read ? (uintptr_t)region->bytes : 0;
-        descriptors[i] = (struct messaging_descriptor){region->size, small ? head + inlined : at,
-                                                       region->rights, small};
+        const uint64_t size =
+            MIN(region->size, MESSAGING_MAX_REGION_BYTES); /* no buffer has more */
+        const struct messaging_descriptor descriptor = {
+            .size = size & MESSAGING_MAX_REGION_BYTES,
+            .rights = region->rights & (MESSAGING_READ | MESSAGING_WRITE),
+            .inlined = small,
+            .at = small ? head + inlined : at,
+        };
+        /* To set bit-fields in place would read the line, which its reader has. */
+        memcpy(draft.body + i * sizeof descriptor, &descriptor, sizeof descriptor);
         if (small && region->size) {
-            memcpy(body + head + inlined, region->bytes, region->size);
+            memcpy(draft.body + head + inlined, region->bytes, region->size);
             inlined += region->size;
         }
     }
-    memcpy(body, descriptors, head);
+    reliable_stream_post(messaging, &draft);
     lane->unanswered++;
     call->departed = true;
-    reliable_stream_send(messaging, call->to.member,
-                         (struct messaging_frame){.kind = MESSAGING_CALL,
-                                                  .call = call->op.id,
-                                                  .port = call->to.port,
-                                                  .ticket_at = (uintptr_t)&call->op.ticket,
-                                                  .region = (uint16_t)call->count},
-                         (struct messaging_body){body, head + inlined});
 }
 
 static void undo(struct messaging *messaging, struct op *op)
@@ -115,15 +129,18 @@ bool call_hear_reply(struct messaging *messaging, uint32_t from,
     const uint64_t key = lane_key((struct messaging_address){from, frame->port});
     struct lane *lane = map_get(&messaging->lanes, key);
     struct call *call = call_find(messaging, frame->call, from);
-    if (!lane ||
+    if (!lane || !lane->unanswered ||
         (call && (!call->departed || call->to.port != frame->port || !take_answers(call, body))))
         return false;
     lane->unanswered--;
     if (lane->held.count) {
         depart(messaging, lane, deque_pop_front(&lane->held));
         messaging->news++;
-    } else if (!lane->unanswered) {
-        call_free_lane(map_take(&messaging->lanes, key));
+    } else if (!lane->unanswered && key != messaging->idle_lane) {
+        const struct lane *idle = map_get(&messaging->lanes, messaging->idle_lane);
+        if (idle && !idle->unanswered)
+            call_free_lane(map_take(&messaging->lanes, messaging->idle_lane));
+        messaging->idle_lane = key;
     }
     if (call)
         op_end(messaging, &call->op, frame->status);

@@ -14,6 +14,12 @@ void messaging_init(struct messaging *messaging, const struct messaging_plan *pl
     map_put(&messaging->ports, MESSAGING_GROUP_PORT, alloc_zeroed(1, sizeof(struct port)));
 }
 
+void op_limit(struct messaging *messaging, struct op *op, uint64_t deadline_ms)
+{
+    op->deadline_ms = deadline_ms;
+    messaging->wake_ms = MIN(messaging->wake_ms, deadline_ms);
+}
+
 void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_t deadline_ms,
               void (*undo)(struct messaging *messaging, struct op *op))
 {
@@ -21,10 +27,10 @@ void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_
     op->peer = peer;
     op->id = ++messaging->serial;
     atomic_init(&op->ticket, ~op->id);
-    op->deadline_ms = deadline_ms;
     op->undo = undo;
+    op_limit(messaging, op, deadline_ms);
+    messaging->begun++;
     map_put(&messaging->ops, op->id, op);
-    messaging->wake_ms = MIN(messaging->wake_ms, deadline_ms);
     if (peer != MESSAGING_ANYONE)
         reliable_stream_start_ticking(messaging);
 }
@@ -32,8 +38,6 @@ void op_start(struct messaging *messaging, struct op *op, uint32_t peer, uint64_
 void op_end(struct messaging *messaging, struct op *op, enum messaging_status status)
 {
     map_take(&messaging->ops, op->id);
-    /* No later write to a region may pass this one, which tells a reader that it came too late. */
-    atomic_exchange(&op->ticket, 0);
     op->status = status;
     messaging->news++;
     if (op->then)
@@ -45,6 +49,9 @@ void op_cancel(struct messaging *messaging, struct op *op, enum messaging_status
     if (op->status != MESSAGING_PENDING)
         return;
     op->undo(messaging, op);
+    /* No later write to a region may pass this one, which tells a reader that it came too late. An
+     * op that ends otherwise has had its answer, so nobody reads. */
+    atomic_exchange(&op->ticket, 0);
     op_end(messaging, op, status);
 }
 
@@ -129,20 +136,34 @@ static bool dispatch(struct messaging *messaging, uint32_t from,
     }
 }
 
+/* Leaves the body. False if there are too few bytes. */
+static bool take_frame(const struct messaging *messaging, struct messaging_frame *frame,
+                       struct messaging_body *rest)
+{
+    if (rest->size < MESSAGING_SHORT_FRAME_BYTES)
+        return false;
+    memcpy(frame, rest->bytes, MESSAGING_SHORT_FRAME_BYTES);
+    const size_t size =
+        messaging_is_short(messaging, frame->kind) ? MESSAGING_SHORT_FRAME_BYTES : sizeof *frame;
+    if (rest->size < size)
+        return false;
+    if (size == sizeof *frame)
+        memcpy(frame, rest->bytes, sizeof *frame);
+    *rest = (struct messaging_body){rest->bytes + size, rest->size - size};
+    return true;
+}
+
 void messaging_receive(struct messaging *messaging, uint32_t from, const void *bytes, size_t size)
 {
     if (from >= messaging->plan.members)
         return;
     messaging->heard++;
-    struct messaging_frame frame;
-    if (size >= sizeof frame) {
-        memcpy(&frame, bytes, sizeof frame);
-        const struct messaging_body body = {(const char *)bytes + sizeof frame,
-                                            size - sizeof frame};
-        if (!reliable_stream_accept(messaging, from, &frame, size) ||
-            dispatch(messaging, from, &frame, body))
-            return;
-    }
+    struct messaging_frame frame = {0};
+    struct messaging_body body = {bytes, size};
+    if (take_frame(messaging, &frame, &body) &&
+        (!reliable_stream_accept(messaging, from, &frame, size) ||
+         dispatch(messaging, from, &frame, body)))
+        return;
     reliable_stream_signal(messaging, from, MESSAGING_DISOWN, 0);
     messaging_lose(messaging, from);
 }
@@ -206,6 +227,6 @@ void messaging_free(struct messaging *messaging)
     map_free(&messaging->ports, port_free);
     map_free(&messaging->lanes, call_free_lane);
     deque_free(&messaging->loopback, free);
-    buffer_free(&messaging->body);
+    free(messaging->spare_call);
     buffer_free(&messaging->frame);
 }

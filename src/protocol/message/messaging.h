@@ -30,6 +30,7 @@ enum {
 
 #define MESSAGING_ANYONE UINT32_MAX
 #define MESSAGING_NEVER UINT64_MAX
+#define MESSAGING_MAX_REGION_BYTES ((UINT64_C(1) << 61) - 1)
 
 /* These numbers cross links. */
 enum messaging_status {
@@ -62,13 +63,15 @@ struct messaging_source {
     uint64_t ticket;
 };
 
-/* Neither may call back. */
+/* None may call back. */
 struct messaging_hooks {
     void *context;
     void (*send)(void *context, uint32_t to, const void *frame, size_t size);
     /* NULL between hosts. Gives OK, REVOKED, or REFUSED if the system does not allow it. */
     enum messaging_status (*read)(void *context, uint32_t from,
                                   const struct messaging_source *source, void *bytes, size_t size);
+    /* Optional. Gives NULL, or the place in which to build the frame that is sent next. */
+    void *(*reserve)(void *context, uint32_t to, size_t size);
 };
 
 struct messaging_plan {
@@ -86,14 +89,17 @@ struct messaging {
     uint64_t wake_ms; /* when messaging_advance() is next due */
     uint64_t news;    /* grows with all that somebody may wait for */
     uint64_t heard;   /* frames */
+    uint64_t begun;   /* frames and ops */
     struct map ops;
 
     /* The rest is private. */
     struct messaging_peer *peers;
     struct map ports;
     struct map lanes;
+    uint64_t idle_lane; /* the key of the one lane that is kept with no calls */
+    struct incoming_call *spare_call;
     struct deque loopback;
-    struct buffer body, frame;
+    struct buffer frame;
     uint64_t serial;
     uint64_t tick_ms; /* 0 while no stream needs one */
     uint32_t last_port;
@@ -103,7 +109,7 @@ struct op {
     enum messaging_status status;
     uint32_t peer; /* or MESSAGING_ANYONE */
     uint64_t id;
-    _Atomic uint64_t ticket; /* ~id until it ends */
+    _Atomic uint64_t ticket; /* ~id unless it is cut short */
     uint64_t deadline_ms;
     void (*undo)(struct messaging *messaging, struct op *op); /* if it is cut short */
     void (*then)(struct messaging *messaging, void *owner);
@@ -114,16 +120,16 @@ struct call {
     struct op op;
     struct messaging_address to;
     struct messaging_region *regions;
-    size_t count;
-    bool departed; /* or else the window is full */
+    uint32_t count; /* above 80 bytes, GCC clears a struct in a way that takes 20 ns */
+    bool departed;  /* or else the window is full */
 };
 
 /* A region as its receiver knows it. */
 struct messaging_descriptor {
-    uint64_t size;
+    uint64_t size : 61;
+    uint64_t rights : 2;
+    uint64_t inlined : 1;
     uint64_t at; /* its address; or if it came inline, its offset in the incoming call */
-    uint32_t rights;
-    uint32_t inlined;
 };
 
 /* A call at its receiver, until the reply. */
@@ -134,6 +140,7 @@ struct incoming_call {
     uint64_t ticket_at;
     bool queued;
     bool revoked;
+    bool small; /* its memory can serve any other small one */
     size_t count;
     struct messaging_descriptor regions[];
 };
@@ -175,8 +182,12 @@ struct port {
 void messaging_init(struct messaging *messaging, const struct messaging_plan *plan);
 /* Any bytes are safe. A member that sends nonsense is lost. */
 void messaging_receive(struct messaging *messaging, uint32_t from, const void *bytes, size_t size);
-/* Due after any other call, and at wake_ms. */
+/* Is due at wake_ms, and may be after any other call. */
 void messaging_advance(struct messaging *messaging);
+static inline bool messaging_is_due(const struct messaging *messaging)
+{
+    return messaging->loopback.count || messaging->now_ms >= messaging->wake_ms;
+}
 /* What was under way to the member may have been lost. */
 void messaging_reroute(struct messaging *messaging, uint32_t member);
 void messaging_lose(struct messaging *messaging, uint32_t member);
@@ -189,6 +200,8 @@ bool messaging_is_settled(const struct messaging *messaging);
 /* Not while it has ops. */
 void messaging_free(struct messaging *messaging);
 
+/* Gives a deadline to an op that was begun with none. */
+void op_limit(struct messaging *messaging, struct op *op, uint64_t deadline_ms);
 /* Does nothing to one that has ended. */
 void op_cancel(struct messaging *messaging, struct op *op, enum messaging_status status);
 
@@ -207,6 +220,17 @@ void receive_op_start(struct messaging *messaging, struct receive_op *receive_op
                       uint64_t deadline_ms);
 void move_start(struct messaging *messaging, struct move *move, struct incoming_call *incoming_call,
                 uint64_t deadline_ms);
+
+/* A region's bytes, if they came with the call and may still be read. Otherwise it takes a move. */
+static inline const void *incoming_call_bytes(const struct messaging *messaging,
+                                              const struct incoming_call *incoming_call,
+                                              uint32_t index)
+{
+    const struct messaging_descriptor *region = &incoming_call->regions[index];
+    return region->inlined && !incoming_call->revoked && incoming_call->from != messaging->plan.self
+               ? (const char *)incoming_call->regions + region->at
+               : NULL;
+}
 
 /* Frees the incoming call. answers is NULL, or has an entry for each of its regions; together they
  * fit MESSAGING_INLINE_BYTES. Says whether the sender was still waiting, as far as is known. */

@@ -25,19 +25,27 @@ enum messaging_kind {
 };
 
 struct messaging_frame {
-    uint64_t number;
-    uint64_t received;
     uint64_t call;
-    uint64_t move;
-    uint64_t offset;
-    uint64_t size;
-    uint64_t at;
     uint64_t ticket_at;
     uint32_t port;
     uint16_t region;
     uint8_t kind;
     int8_t status;
+    /* Where no frame is lost, a call and a reply end here, since each cache line costs time. */
+    uint64_t number;
+    uint64_t received;
+    uint64_t move;
+    uint64_t offset;
+    uint64_t size;
+    uint64_t at;
 };
+
+enum { MESSAGING_SHORT_FRAME_BYTES = offsetof(struct messaging_frame, number) };
+
+static inline bool messaging_is_short(const struct messaging *messaging, uint8_t kind)
+{
+    return !messaging->plan.lossy && (kind == MESSAGING_CALL || kind == MESSAGING_REPLY);
+}
 
 struct messaging_body {
     const char *bytes;
@@ -68,6 +76,18 @@ void op_end(struct messaging *messaging, struct op *op, enum messaging_status st
 void *op_find(const struct messaging *messaging, uint64_t id, uint32_t peer,
               void (*undo)(struct messaging *messaging, struct op *op));
 
+/* A frame that is built where it is kept or sent from. */
+struct draft {
+    uint32_t to;
+    char *bytes, *body;
+    size_t size;
+    struct packed_frame *packed;
+};
+
+/* The caller fills the body between these two, and sends nothing else meanwhile. */
+void reliable_stream_draft(struct messaging *messaging, struct draft *draft, uint32_t to,
+                           const struct messaging_frame *frame, size_t body_size);
+void reliable_stream_post(struct messaging *messaging, const struct draft *draft);
 void reliable_stream_send(struct messaging *messaging, uint32_t to, struct messaging_frame frame,
                           struct messaging_body body);
 void reliable_stream_signal(struct messaging *messaging, uint32_t to, enum messaging_kind kind,

@@ -4,8 +4,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-enum { MAX_INCOMING_CALLS = MESSAGING_MAX_PORTS * MESSAGING_WINDOW }; /* from one member */
+enum {
+    MAX_INCOMING_CALLS = MESSAGING_MAX_PORTS * MESSAGING_WINDOW, /* from one member */
+    SMALL_BODY_BYTES = 256,
+};
 
 struct name {
     uint32_t port;
@@ -101,23 +105,33 @@ enum messaging_status incoming_call_reply(struct messaging *messaging,
                                           enum messaging_status status,
                                           const struct messaging_region *answers)
 {
-    buffer_clear(&messaging->body);
-    for (size_t i = 0; answers && !incoming_call->revoked && i < incoming_call->count; i++) {
-        buffer_add(&messaging->body, &(uint32_t){(uint32_t)answers[i].size}, sizeof(uint32_t));
+    const size_t count = answers && !incoming_call->revoked ? incoming_call->count : 0;
+    size_t size = count * sizeof(uint32_t);
+    for (size_t i = 0; i < count; i++)
+        size += answers[i].size;
+    struct draft draft;
+    reliable_stream_draft(messaging, &draft, incoming_call->from,
+                          &(struct messaging_frame){.kind = MESSAGING_REPLY,
+                                                    .call = incoming_call->id,
+                                                    .port = incoming_call->port,
+                                                    .status = (int8_t)status},
+                          size);
+    char *end = draft.body;
+    for (size_t i = 0; i < count; i++) {
+        end = mempcpy(end, &(uint32_t){(uint32_t)answers[i].size}, sizeof(uint32_t));
         if (answers[i].size)
-            buffer_add(&messaging->body, answers[i].bytes, answers[i].size);
+            end = mempcpy(end, answers[i].bytes, answers[i].size);
     }
-    reliable_stream_send(messaging, incoming_call->from,
-                         (struct messaging_frame){.kind = MESSAGING_REPLY,
-                                                  .call = incoming_call->id,
-                                                  .port = incoming_call->port,
-                                                  .status = (int8_t)status},
-                         (struct messaging_body){messaging->body.data, messaging->body.size});
+    reliable_stream_post(messaging, &draft);
     const enum messaging_status outcome = messaging_is_lost(messaging, incoming_call->from)
                                               ? MESSAGING_GONE
                                           : incoming_call->revoked ? MESSAGING_REVOKED
                                                                    : MESSAGING_OK;
-    free(map_take(&messaging->peers[incoming_call->from].incoming_calls, incoming_call->id));
+    map_take(&messaging->peers[incoming_call->from].incoming_calls, incoming_call->id);
+    if (incoming_call->small && !messaging->spare_call)
+        messaging->spare_call = incoming_call;
+    else
+        free(incoming_call);
     return outcome;
 }
 
@@ -234,9 +248,15 @@ bool port_hear_call(struct messaging *messaging, uint32_t from, const struct mes
         body.size - head > MESSAGING_INLINE_BYTES || incoming_calls->count >= MAX_INCOMING_CALLS ||
         map_get(incoming_calls, frame->call))
         return false;
-    struct incoming_call *incoming_call = alloc_resize(NULL, sizeof *incoming_call + body.size, 1);
-    *incoming_call = (struct incoming_call){from, frame->port, frame->call, frame->ticket_at,
-                                            .count = frame->region};
+    const bool small = body.size <= SMALL_BODY_BYTES;
+    struct incoming_call *incoming_call = small ? messaging->spare_call : NULL;
+    if (incoming_call)
+        messaging->spare_call = NULL;
+    else
+        incoming_call =
+            alloc_resize(NULL, sizeof *incoming_call + MAX(body.size, SMALL_BODY_BYTES), 1);
+    *incoming_call = (struct incoming_call){
+        from, frame->port, frame->call, frame->ticket_at, .small = small, .count = frame->region};
     memcpy(incoming_call->regions, body.bytes, body.size);
     map_put(incoming_calls, incoming_call->id, incoming_call);
     for (size_t i = 0; i < incoming_call->count; i++)

@@ -24,36 +24,60 @@ void reliable_stream_start_ticking(struct messaging *messaging)
     messaging->wake_ms = MIN(messaging->wake_ms, messaging->tick_ms);
 }
 
-static void assemble(char *bytes, const struct messaging_frame *frame, struct messaging_body body)
+void reliable_stream_draft(struct messaging *messaging, struct draft *draft, uint32_t to,
+                           const struct messaging_frame *frame, size_t body_size)
 {
-    memcpy(bytes, frame, sizeof *frame);
-    if (body.size)
-        memcpy(bytes + sizeof *frame, body.bytes, body.size);
+    const struct messaging_plan *plan = &messaging->plan;
+    const bool is_short = messaging_is_short(messaging, frame->kind);
+    const size_t size = (is_short ? MESSAGING_SHORT_FRAME_BYTES : sizeof *frame) + body_size;
+    struct packed_frame *packed = NULL;
+    char *bytes = NULL;
+    if (to == plan->self || plan->lossy) {
+        packed = alloc_resize(NULL, sizeof *packed + size, 1);
+        packed->size = size;
+        bytes = packed->bytes;
+    } else if (plan->hooks.reserve) {
+        bytes = plan->hooks.reserve(plan->hooks.context, to, size);
+    }
+    if (!bytes)
+        bytes = buffer_reserve(&messaging->frame, size);
+    if (is_short)
+        memcpy(bytes, frame, MESSAGING_SHORT_FRAME_BYTES);
+    else
+        memcpy(bytes, frame, sizeof *frame);
+    *draft = (struct draft){to, bytes, bytes + size - body_size, size, packed};
+}
+
+void reliable_stream_post(struct messaging *messaging, const struct draft *draft)
+{
+    struct messaging_peer *peer = &messaging->peers[draft->to];
+    if (peer->lost) {
+        free(draft->packed);
+        return;
+    }
+    const bool is_self = draft->to == messaging->plan.self;
+    if (messaging->plan.lossy) {
+        struct messaging_frame *frame = (struct messaging_frame *)draft->bytes;
+        frame->number = window_send(&peer->window, is_self ? NULL : draft->packed);
+        frame->received = window_acknowledge(&peer->window);
+    }
+    messaging->begun++;
+    if (is_self) {
+        deque_push_back(&messaging->loopback, draft->packed);
+        return;
+    }
+    transmit(messaging, draft->to, draft->bytes, draft->size);
+    reliable_stream_start_ticking(messaging);
 }
 
 void reliable_stream_send(struct messaging *messaging, uint32_t to, struct messaging_frame frame,
                           struct messaging_body body)
 {
-    struct messaging_peer *peer = &messaging->peers[to];
-    if (peer->lost)
-        return;
-    const size_t size = sizeof frame + body.size;
-    const bool is_self = to == messaging->plan.self;
-    struct packed_frame *packed = NULL;
-    if (is_self || messaging->plan.lossy) {
-        packed = alloc_resize(NULL, sizeof *packed + size, 1);
-        packed->size = size;
-    }
-    char *bytes = packed ? packed->bytes : buffer_reserve(&messaging->frame, size);
-    frame.number = window_send(&peer->window, is_self ? NULL : packed);
-    frame.received = window_acknowledge(&peer->window);
-    assemble(bytes, &frame, body);
-    if (is_self) {
-        deque_push_back(&messaging->loopback, packed);
-        return;
-    }
-    transmit(messaging, to, bytes, size);
-    reliable_stream_start_ticking(messaging);
+    struct draft draft;
+    reliable_stream_draft(messaging, &draft, to, &frame, body.size);
+    if (body.size)
+        memcpy(draft.body, body.bytes, body.size);
+    reliable_stream_post(messaging, &draft);
 }
 
 void reliable_stream_signal(struct messaging *messaging, uint32_t to, enum messaging_kind kind,
@@ -92,8 +116,8 @@ bool reliable_stream_accept(struct messaging *messaging, uint32_t from,
         messaging_lose(messaging, from);
     else if (peer->lost && frame->kind == MESSAGING_PROBE)
         reliable_stream_signal(messaging, from, MESSAGING_DISOWN, 0);
-    if (peer->lost)
-        return false;
+    if (peer->lost || !messaging->plan.lossy)
+        return !peer->lost;
     for (void *packed; (packed = window_release(&peer->window, frame->received));)
         free(packed);
     if (frame->kind == MESSAGING_PROBE)

@@ -123,7 +123,7 @@ struct service *service_start(struct messaging *messaging, const struct messagin
         replica->call = (struct call){.op = {.then = on_answered, .owner = replica},
                                       .to = replicas[i],
                                       .regions = replica->regions,
-                                      .count = count};
+                                      .count = (uint32_t)count};
         call_begin(messaging, &replica->call, deadline_ms);
     }
     return service;

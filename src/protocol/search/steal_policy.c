@@ -49,7 +49,7 @@ void steal_policy_begin(struct stealer *stealer)
 {
     const struct stealer_terms *terms = stealer->terms;
     stealer->victim = (struct victim){terms->policy, .chance = terms->seed << 32 ^ stealer->id};
-    stealer->asked = VICTIM_NONE;
+    stealer->asked = stealer->last_lender = VICTIM_NONE;
     if (terms->policy != VICTIM_AUTO)
         return;
     for (uint32_t line = 1; line <= FANOUT && lifeline(stealer, line) != VICTIM_NONE; line++) {
@@ -114,6 +114,10 @@ void steal_policy_seek(struct stealer *stealer)
     } else if (victim_is_brokered(policy)) {
         stealer->listed = false;
         ask(stealer, id_at(stealer, 0), STEAL_MSG_WHOM);
+    } else if (policy == VICTIM_AUTO && is_peer(stealer, stealer->last_lender)) {
+        /* In a deep, narrow tree, new work keeps appearing where the last came from. */
+        ask(stealer, stealer->last_lender, STEAL_MSG_ASK);
+        stealer->last_lender = VICTIM_NONE;
     } else {
         ask(stealer, id_at(stealer, victim_choose(&stealer->victim, &stealer->view)),
             STEAL_MSG_ASK);
@@ -190,6 +194,8 @@ void steal_policy_receive(struct stealer *stealer, const struct steal_msg *steal
 {
     if (steal_msg->from == STEALER_ROOT_LENDER)
         return;
+    if (steal_msg->kind == STEAL_MSG_LEND || steal_msg->kind == STEAL_MSG_GIFT)
+        stealer->last_lender = steal_msg->from;
     switch (steal_msg->kind) {
     case STEAL_MSG_ASK:
         answer_thief(stealer, steal_msg->from);

@@ -50,7 +50,8 @@ struct stealer {
     uint32_t loans_made;
 
     struct victim victim;
-    uint32_t asked; /* whose answer it awaits, or VICTIM_NONE */
+    uint32_t asked;       /* whose answer it awaits, or VICTIM_NONE */
+    uint32_t last_lender; /* until it has been asked again; or VICTIM_NONE */
     uint32_t refusals;
     uint32_t rest_us;
     bool resting;

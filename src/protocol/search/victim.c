@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 const char *victim_name(enum victim_policy policy)
 {
@@ -91,7 +92,7 @@ uint32_t victim_round(enum victim_policy policy, const struct victim_view *view)
         return 0;
     switch (policy) {
     case VICTIM_AUTO:
-        return view->count > VICTIM_AUTO_TRIES ? VICTIM_AUTO_TRIES : view->count - 1;
+        return MIN(2 * dimensions(view->count), view->count - 1);
     case VICTIM_NN:
         return 2 * reach(view->count);
     case VICTIM_NN_GRAPH:

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum victim_policy {
-    VICTIM_AUTO,     /* a few random peers, and then it sleeps until work is pushed to it */
+    VICTIM_AUTO,     /* its last lender and some at random; then it sleeps until it gets a gift */
     VICTIM_ARR,      /* asynchronous round robin: each peer has its own counter */
     VICTIM_GRR,      /* global round robin: the broker has the only counter */
     VICTIM_RP,       /* random polling */
@@ -20,8 +20,6 @@ enum victim_policy {
 
 #define VICTIM_NAMES "auto, arr, grr, rp, nn, nn-graph or sb"
 #define VICTIM_NONE UINT32_MAX
-
-enum { VICTIM_AUTO_TRIES = 2 };
 
 const char *victim_name(enum victim_policy policy);
 bool victim_parse(const char *name, enum victim_policy *policy, struct error *error);

@@ -54,4 +54,5 @@ int sim_command_lock(int argc, char **argv);
 int sim_command_pool(int argc, char **argv);
 int sim_command_lookup(int argc, char **argv);
 int sim_command_match(int argc, char **argv);
+int sim_command_search(int argc, char **argv);
 int sim_command_vote(int argc, char **argv);

@@ -284,7 +284,7 @@ bool message_trial_play(uint64_t seed, struct message_trial_report *report, stru
         member->trial = trial;
         messaging_init(&member->messaging,
                        &(struct messaging_plan){
-                           {member, send_frame, NULL}, i, trial->count, chunk_bytes, true, seed});
+                           {member, .send = send_frame}, i, trial->count, chunk_bytes, true, seed});
         member->port = port_open(&member->messaging, "echo");
     }
     while (!trial->broken && (trial->now_ms < FAULTY_MS || is_waiting(trial)))

@@ -1,12 +1,11 @@
-/* Keeps direct TLS links between the members of a group in a pool. The pool's carrier offers it
- * each frame, and relays through the coordinator those for which there is no link. Both ends
- * show the group's own certificate, which lasts for one attempt and reaches them through the
- * pool. */
+/* Keeps direct TLS links between the members of a team. Both ends show
+ * the one certificate of their group or search, which reaches them through the pool. */
 #pragma once
 
 #include "base/deque.h"
+#include "base/map.h"
 #include "link/credentials.h"
-#include "wire/group.pb-c.h"
+#include "wire/team.pb-c.h"
 
 struct direct_links_hooks {
     void *context;
@@ -15,32 +14,36 @@ struct direct_links_hooks {
     void (*changed)(void *context, uint32_t member);
 };
 
-/* Zeroed but for the first four fields, it is ready. */
+/* Zeroed but for the first five fields, it is ready. */
 struct direct_links {
     uv_loop_t *loop;
     struct direct_links_hooks hooks;
     uint32_t self;
     uint32_t members;
+    uint32_t busy_frames;
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* empty unless it listens */
 
     int fd; /* if it has an address, and no listener yet */
     struct listener *listener;
     struct digest pin;
     SSL_CTX *server, *client;
-    struct deque links;
-    struct direct_links_peer *peers;
+    struct deque links; /* that it has accepted */
+    uint32_t dials;
+    struct map peers;
 };
 
 /* Gives the roll a new key and certificate, from malloc. */
-void direct_links_make_secret(Wire__GroupRoll *roll);
+void direct_links_make_secret(Wire__TeamRoll *roll);
 /* A member that cannot listen is reached through the pool, or by the links that it dials. */
 void direct_links_listen(struct direct_links *direct_links, const char *host);
 /* False if the roll has no sound key. */
-bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll *roll);
+bool direct_links_start(struct direct_links *direct_links, const Wire__TeamRoll *roll);
 bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member);
-/* False if there is no link. A member that is sent enough is dialled, unless address is empty. */
-bool direct_links_send(struct direct_links *direct_links, uint32_t member, const char *address,
-                       const void *frame, size_t size);
+/* False if there is no link. */
+bool direct_links_send(struct direct_links *direct_links, uint32_t member, const void *frame,
+                       size_t size);
+/* A frame has found no link. A member that misses enough is dialled, unless address is empty. */
+void direct_links_miss(struct direct_links *direct_links, uint32_t member, const char *address);
 /* The loop must run between these two. */
 void direct_links_close(struct direct_links *direct_links);
 void direct_links_free(struct direct_links *direct_links);

@@ -1,4 +1,4 @@
-#include "api/message/direct_links.h"
+#include "api/team/direct_links.h"
 
 #include "link/address.h"
 #include "link/dial.h"
@@ -12,13 +12,15 @@
 
 enum {
     KEY_BYTES = 32,
-    BUSY_FRAMES = 8, /* names and farewells go to everybody, and are worth no link */
     DIAL_INTERVAL_MS = 5000,
-    MAX_SPARE_LINKS = 64,
+    /* Together they leave room in the usual 1,024 descriptors. The rest is relayed. */
+    MAX_DIALS = 256,
+    MAX_ACCEPTED_LINKS = 320,
 };
 
 struct direct_links_peer {
     struct direct_links *owner;
+    uint32_t member;
     struct link *link; /* where its frames go */
     struct link *dialled;
     struct dial *dial;
@@ -27,7 +29,7 @@ struct direct_links_peer {
     uint64_t next_dial_ms;
 };
 
-void direct_links_make_secret(Wire__GroupRoll *roll)
+void direct_links_make_secret(Wire__TeamRoll *roll)
 {
     roll->private_key = (ProtobufCBinaryData){KEY_BYTES, alloc_zeroed(1, KEY_BYTES)};
     certificate_random(roll->private_key.data, KEY_BYTES);
@@ -43,9 +45,15 @@ void direct_links_make_secret(Wire__GroupRoll *roll)
     EVP_PKEY_free(key);
 }
 
-static uint32_t member_of(const struct direct_links_peer *peer)
+static struct direct_links_peer *peer_of(struct direct_links *direct_links, uint32_t member)
 {
-    return (uint32_t)(peer - peer->owner->peers);
+    struct direct_links_peer *peer = map_get(&direct_links->peers, member);
+    if (!peer) {
+        peer = alloc_zeroed(1, sizeof *peer);
+        *peer = (struct direct_links_peer){.owner = direct_links, .member = member};
+        map_put(&direct_links->peers, member, peer);
+    }
+    return peer;
 }
 
 /* If both have dialled, both links stay, and each end writes to the first that it has. */
@@ -54,7 +62,7 @@ static void replace_link(struct direct_links_peer *peer, const struct link *old,
     if (peer->link != old)
         return;
     peer->link = link;
-    peer->owner->hooks.changed(peer->owner->hooks.context, member_of(peer));
+    peer->owner->hooks.changed(peer->owner->hooks.context, peer->member);
 }
 
 static void on_opened(struct link *link)
@@ -82,7 +90,7 @@ static void on_note(void *user, const void *bytes, size_t size)
 {
     const struct direct_links_peer *peer = user;
     const size_t start = find_frame(bytes, size);
-    peer->owner->hooks.received(peer->owner->hooks.context, member_of(peer),
+    peer->owner->hooks.received(peer->owner->hooks.context, peer->member,
                                 (const char *)bytes + start, size - start);
 }
 
@@ -93,9 +101,9 @@ static void on_received(struct link *link, const void *bytes, size_t size)
         return;
     }
     struct direct_links *direct_links = link->owner;
-    Wire__GroupNote *greeting = proto_unpack(&wire__group_note__descriptor, bytes, size);
+    Wire__TeamNote *greeting = proto_unpack(&wire__team_note__descriptor, bytes, size);
     if (greeting && greeting->from < direct_links->members && greeting->to == direct_links->self) {
-        link_set_user(link, &direct_links->peers[greeting->from]);
+        link_set_user(link, peer_of(direct_links, greeting->from));
         replace_link(link_user(link), NULL, link);
     } else {
         link_close(link, "the peer wants another member");
@@ -117,7 +125,7 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
     (void)peer;
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct direct_links *direct_links = user;
-    if (direct_links->links.count >= direct_links->members + MAX_SPARE_LINKS) {
+    if (direct_links->links.count >= MAX_ACCEPTED_LINKS) {
         close(fd);
         return;
     }
@@ -146,7 +154,7 @@ void direct_links_listen(struct direct_links *direct_links, const char *host)
         address_format(&bound, direct_links->address);
 }
 
-bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll *roll)
+bool direct_links_start(struct direct_links *direct_links, const Wire__TeamRoll *roll)
 {
     static const struct listener_hooks hooks = {on_accepted, on_starved};
     struct credentials credentials = {.key = EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL,
@@ -159,9 +167,6 @@ bool direct_links_start(struct direct_links *direct_links, const Wire__GroupRoll
         direct_links->pin = certificate_pin(credentials.certificate);
         direct_links->server = credentials_context(&credentials, NULL);
         direct_links->client = credentials_context(&credentials, &direct_links->pin);
-        direct_links->peers = alloc_zeroed(direct_links->members, sizeof *direct_links->peers);
-        for (uint32_t i = 0; i < direct_links->members; i++)
-            direct_links->peers[i].owner = direct_links;
         if (direct_links->address[0])
             direct_links->listener =
                 listener_open(direct_links->loop, direct_links->fd, &hooks, direct_links);
@@ -174,9 +179,9 @@ static void on_answered(void *user, struct link *link, const Wire__LinkReply *no
 {
     (void)none;
     struct direct_links_peer *peer = user;
-    Wire__GroupNote greeting = WIRE__GROUP_NOTE__INIT;
+    Wire__TeamNote greeting = WIRE__TEAM_NOTE__INIT;
     greeting.from = peer->owner->self;
-    greeting.to = member_of(peer);
+    greeting.to = peer->member;
     link_send(link, &greeting, false);
     peer->dialled = link;
     replace_link(peer, NULL, link);
@@ -190,6 +195,7 @@ static void stop_dialling(void *user, const char *why, bool hopeless)
     struct link *link = peer->dialled;
     if (link)
         link_close(link, why);
+    peer->owner->dials -= peer->dial != NULL;
     dial_close(peer->dial);
     words_free(&peer->addresses);
     peer->dial = NULL;
@@ -201,6 +207,7 @@ static void stop_dialling(void *user, const char *why, bool hopeless)
 static void start_dialling(struct direct_links_peer *peer, const char *address)
 {
     peer->next_dial_ms = uv_now(peer->owner->loop) + DIAL_INTERVAL_MS;
+    peer->owner->dials++;
     words_add(&peer->addresses, address);
     peer->dial = dial_open(peer->owner->loop,
                            &(struct dial_plan){.addresses = &peer->addresses,
@@ -210,37 +217,55 @@ static void start_dialling(struct direct_links_peer *peer, const char *address)
                                                .user = peer});
 }
 
-bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member)
+static struct link *link_to(const struct direct_links *direct_links, uint32_t member)
 {
-    return direct_links->peers && direct_links->peers[member].link;
+    const struct direct_links_peer *peer = map_get(&direct_links->peers, member);
+    return peer ? peer->link : NULL;
 }
 
-bool direct_links_send(struct direct_links *direct_links, uint32_t member, const char *address,
-                       const void *frame, size_t size)
+bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member)
 {
-    if (!direct_links->peers)
-        return false;
-    struct direct_links_peer *peer = &direct_links->peers[member];
-    Wire__GroupNote note = WIRE__GROUP_NOTE__INIT;
+    return link_to(direct_links, member);
+}
+
+bool direct_links_send(struct direct_links *direct_links, uint32_t member, const void *frame,
+                       size_t size)
+{
+    struct link *link = link_to(direct_links, member);
+    Wire__TeamNote note = WIRE__TEAM_NOTE__INIT;
     note.frame = (ProtobufCBinaryData){size, proto_borrow(frame)};
-    if (peer->link)
-        link_send(peer->link, &note, true);
-    else if (*address && !peer->dial && ++peer->frames >= BUSY_FRAMES &&
-             uv_now(direct_links->loop) >= peer->next_dial_ms)
+    if (link)
+        link_send(link, &note, true);
+    return link;
+}
+
+void direct_links_miss(struct direct_links *direct_links, uint32_t member, const char *address)
+{
+    if (!direct_links->client || !*address || direct_links->dials == MAX_DIALS)
+        return;
+    struct direct_links_peer *peer = peer_of(direct_links, member);
+    if (!peer->dial && ++peer->frames >= direct_links->busy_frames &&
+        uv_now(direct_links->loop) >= peer->next_dial_ms)
         start_dialling(peer, address);
-    return peer->link;
+}
+
+static void ignore_change(void *context, uint32_t member)
+{
+    (void)context, (void)member;
 }
 
 void direct_links_close(struct direct_links *direct_links)
 {
+    direct_links->hooks.changed = ignore_change;
     if (direct_links->listener)
         listener_close(direct_links->listener);
     else if (direct_links->address[0])
         close(direct_links->fd);
     for (size_t i = 0; i < direct_links->links.count; i++)
         link_close(deque_at(&direct_links->links, i), "the member has left");
-    for (uint32_t i = 0; direct_links->peers && i < direct_links->members; i++)
-        stop_dialling(&direct_links->peers[i], "the member has left", false);
+    struct direct_links_peer *peer;
+    for (size_t cursor = 0; (peer = map_next(&direct_links->peers, &cursor));)
+        stop_dialling(peer, "the member has left", false);
 }
 
 void direct_links_free(struct direct_links *direct_links)
@@ -248,5 +273,5 @@ void direct_links_free(struct direct_links *direct_links)
     SSL_CTX_free(direct_links->server);
     SSL_CTX_free(direct_links->client);
     deque_free(&direct_links->links, NULL);
-    free(direct_links->peers);
+    map_free(&direct_links->peers, free);
 }

@@ -1,5 +1,5 @@
-/* Converts work sets and steal messages to and from the notes that cross a channel. */
-#include "api/search/search.h"
+#include "protocol/search/search_note.h"
+
 #include "wire/proto.h"
 
 Wire__WorkSet search_pack_work_set(const struct work_set_kind *kind,
@@ -36,6 +36,11 @@ bool search_unpack_steal_msg(const struct work_set_kind *kind, const Wire__Steal
            search_unpack_work_set(kind, wire->work_set, &steal_msg->work_set);
 }
 
+struct stealer_roster search_unpack_roster(const Wire__SearchRoster *wire)
+{
+    return (struct stealer_roster){wire->members, (uint32_t)wire->n_members};
+}
+
 Wire__SearchNote *search_steal_msg_note(const struct work_set_kind *kind, uint32_t to,
                                         const struct steal_msg *steal_msg)
 {
@@ -57,10 +62,15 @@ Wire__SearchNote *search_trouble_note(const char *trouble)
     return proto_copy(SEARCH_NOTE(TROUBLE, trouble, proto_borrow(trouble)));
 }
 
-Wire__SearchEnd *search_new_end(enum muster_search_outcome outcome, const char *reason)
+Wire__SearchNote *search_dismissal_note(void)
 {
     Wire__SearchEnd end = WIRE__SEARCH_END__INIT;
-    end.outcome = outcome;
-    end.reason = proto_borrow(reason);
-    return proto_copy(&end);
+    end.last = true;
+    return proto_copy(SEARCH_NOTE(END, end, &end));
+}
+
+Wire__SearchNote *search_unpack_note(const void *bytes, size_t size)
+{
+    Wire__SearchNote *note = proto_unpack(&wire__search_note__descriptor, bytes, size);
+    return note ? note : search_trouble_note("a message of another process cannot be read");
 }
