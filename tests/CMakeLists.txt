@@ -30,9 +30,21 @@ endif()
 
 add_test(NAME chaos COMMAND muster-sim chaos --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,100,300>)
 set_tests_properties(chaos PROPERTIES TIMEOUT 300)
-add_test(NAME coordinators
-  COMMAND muster-sim coordinators --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,20,50>)
-set_tests_properties(coordinators PROPERTIES TIMEOUT 300)
+add_test(NAME searches COMMAND muster-sim search --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,100,300>)
+set_tests_properties(searches PROPERTIES TIMEOUT 300)
+if(raft_FOUND)
+  add_test(NAME coordinators
+    COMMAND muster-sim coordinators --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,20,50>)
+  # Two of five are lost just as a third is revoked.
+  add_test(NAME coordinators_revoked COMMAND muster-sim coordinators --seeds 1022800)
+  # The best log is on a coordinator whose term is far behind.
+  add_test(NAME coordinators_behind COMMAND muster-sim coordinators --seeds 2062935)
+  set_tests_properties(coordinators PROPERTIES TIMEOUT 300)
+else()
+  muster_skip(coordinators "libraft is missing")
+endif()
+add_test(NAME directory COMMAND muster-sim directory --seeds 1..$<IF:$<BOOL:${MUSTER_SANITIZE}>,10,50>)
+set_tests_properties(directory PROPERTIES TIMEOUT 300)
 # Sanitizers would only slow the search for bugs that are planted on purpose.
 if(raft_FOUND AND NOT MUSTER_SANITIZE)
   add_test(NAME chaos_mutants COMMAND ${PROJECT_SOURCE_DIR}/scripts/check-mutants
@@ -60,6 +72,7 @@ muster_library_user(functions)
 muster_library_user(graph_api)
 muster_library_user(job_api)
 muster_library_user(locker)
+muster_library_user(offerer)
 muster_library_user(searcher)
 muster_library_user(messenger Threads::Threads)
 # The same with its own copy of the code that threads share, built for ThreadSanitizer.

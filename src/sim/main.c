@@ -16,6 +16,7 @@ static const struct subcommand {
     {"balance", sim_command_balance, "compare the policies of work stealing"},
     {"match", sim_command_match, "count the messages of match-making, against its lower bound"},
     {"lookup", sim_command_lookup, "count the messages of the pool's directory"},
+    {"directory", sim_command_directory, "change the directory's shapes under random faults"},
     {"batch", sim_command_batch, "say how long a past job would take on N machines"},
     {"chaos", sim_command_chaos, "run pools under random faults, and check Muster's promises"},
     {"coordinators", sim_command_coordinators, "run three coordinators under random faults"},

@@ -283,7 +283,9 @@ static bool validate_directory(const Wire__Directory *word, enum validate_sender
         if (wire__notice__get_packed_size(word->notices[i]) > VALIDATE_MAX_NOTICE_BYTES)
             return fail(error, "a notice passes %d bytes", VALIDATE_MAX_NOTICE_BYTES);
     return (sender == VALIDATE_LOCAL) == (word->kind == WIRE__DIRECTORY__KIND__OFFER ||
-                                          word->kind == WIRE__DIRECTORY__KIND__FIND) ||
+                                          word->kind == WIRE__DIRECTORY__KIND__FIND ||
+                                          word->kind == WIRE__DIRECTORY__KIND__GRID ||
+                                          word->kind == WIRE__DIRECTORY__KIND__WITHDRAW) ||
            fail(error, "a program may only offer and find services, and only at its own node");
 }
 

@@ -63,3 +63,88 @@ finds() {
     run -255 muster service offer db x
     mentions "$output" 'offer NAME TEXT -- COMMAND'
 }
+
+# start_offerer NODE: starts tests/offerer there. `tell LINE` gives it a line, and prints its answer.
+start_offerer() {
+    mkfifo orders answers
+    exec {orders}<>orders {answers}<>answers
+    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start sh -c 'exec "$0" <orders >answers' "$MUSTER_BUILD/tests/offerer"
+}
+
+tell() {
+    local answer
+    echo "$1" >&"$orders"
+    read -rt 60 -u "$answers" answer
+    echo "$answer"
+}
+
+# told LINE ANSWER
+told() {
+    [[ $(tell "$1") == "$2" ]]
+}
+
+@test "a program offers, updates, finds and withdraws, through a restart of its node" {
+    start_offerer a
+    offerer=$started
+    mentions "$(tell 'offer db one')" 'no `muster serve` or `muster join` runs here'
+    mentions "$(tell 'update two')" 'no `muster serve` or `muster join` runs here'
+    mentions "$(tell 'find db 0 1')" '^-1 cannot reach'
+    serve
+    worker b
+    worker a
+    node=$started
+    same "$(tell offer)" "a service's name has 1 to 255 bytes"
+    same "$(tell 'offer db one')" ok
+    mentions "$(tell 'offer db again')" 'another program on this node offers it'
+    eventually finds b one
+    mentions "$(tell "update $(printf %01025d 0)")" 'at most 1024 bytes'
+    same "$(tell 'update two')" ok
+    eventually finds b two
+    same "$(tell withdraw; tell 'offer db three')" ok ok
+    kill -9 "$node"
+    eventually told offered no
+    eventually finds b
+    worker a
+    eventually finds b three
+    same "$(tell offered)" yes
+    offer b other
+    eventually told 'find db 30 4' '2 other three'
+    eventually told 'find db 30 1' '1 other'
+    same "$(tell 'find absent 0.1 4')" 0
+    started=$offerer stop KILL
+    eventually finds b other
+}
+
+@test "the example's client finds its server" {
+    serve
+    worker a
+    MUSTER_HOME=$BATS_TEST_TMPDIR/a start muster-example-squares serve 127.0.0.1
+    same "$(muster-example-squares ask 12)" 144
+}
+
+# has_grid NAME JQ-CONDITION
+has_grid() {
+    at a service grid "$1" --json | holds "$2"
+}
+
+# offers NODE NAME TEXT
+offers() {
+    [[ $(at "$1" service find "$2") == "$3" ]]
+}
+
+is_reshaped_by_writing() {
+    for n in {1..50}; do tell "update $n"; done >/dev/null
+    has_grid written '.offer == 2 and .find == 4'
+}
+
+@test "a name that is often written gets a shape of its own" {
+    serve
+    for name in a b c d e f g h; do launch_worker "$name"; done
+    eventually has_grid written '.members == 8 and .offer == 4 and .find == 2'
+    start_offerer a
+    same "$(tell 'offer written 0')" ok
+    eventually is_reshaped_by_writing
+    eventually has_grid other '.offer == 4 and .find == 2'
+    eventually offers h written 50
+    mentions "$(at a service grid written)" 'an offer  reaches'
+}

@@ -6,6 +6,8 @@
 #include "core/overlay/overlay.h"
 #include "wire/proto.h"
 
+#include <math.h>
+
 struct finding {
     bool over;
     size_t count;
@@ -186,29 +188,129 @@ static void a_service_that_moves_is_found_with_the_coordinator_down(void **state
     sim_free(sim);
 }
 
-static uint64_t price_query(struct sim *sim)
+static uint64_t price_query(struct sim *sim, const char *name)
 {
     const uint64_t before = count_messages(sim);
-    assert_int_equal(query(worker_at(sim, 30), "popular").count, 1);
+    assert_int_equal(query(worker_at(sim, 30), name).count, 1);
     return (count_messages(sim) - before) / 2;
 }
 
-static void the_grid_follows_the_ratio_of_queries_to_posts(void **state)
+static uint32_t size_of(struct sim *sim, enum layout_set which, const char *name)
+{
+    return layout_pick(&directory_of(worker_at(sim, 30))->layout, which, name, 0);
+}
+
+static void query_often(struct sim *sim, const char *name)
+{
+    for (size_t i = 0; i < 200; i++)
+        assert_int_equal(query(worker_at(sim, i % 30 + 1), name).count, 1);
+    pool_skip(sim, 3ULL * SECOND_MS);
+}
+
+static void each_busy_name_has_its_own_shape_until_it_is_quiet(void **state)
 {
     (void)state;
     struct sim *sim = pool_of(36, false);
     post(worker_at(sim, 1), "popular", 0);
+    post(worker_at(sim, 3), "other", 0);
     pool_skip(sim, 100);
-    assert_int_equal(price_query(sim), 6);
-    for (size_t i = 0; i < 300; i++)
-        assert_int_equal(query(worker_at(sim, i % 36 + 1), "popular").count, 1);
-    pool_skip(sim, 3ULL * SECOND_MS);
-    assert_int_equal(price_query(sim), 2);
-    for (int i = 0; i < 4000; i++)
+    assert_int_equal(price_query(sim, "popular"), 6);
+    for (int i = 0; i < 200; i++)
         post(worker_at(sim, 2), "restless", 0);
-    pool_skip(sim, 5ULL * SECOND_MS);
-    assert_int_equal(directory_of(sim->hub)->layout.grid.sides[0], 18);
-    assert_int_equal(query(worker_at(sim, 30), "popular").count, 1);
+    query_often(sim, "popular");
+    assert_int_equal(price_query(sim, "popular"), 2);
+    assert_int_equal(price_query(sim, "restless"), 18);
+    assert_int_equal(size_of(sim, LAYOUT_ROW, "restless"), 2);
+    assert_int_equal(price_query(sim, "other"), 6);
+    pool_skip(sim, 600ULL * SECOND_MS);
+    assert_int_equal(price_query(sim, "popular"), price_query(sim, "other"));
+    sim_free(sim);
+}
+
+static void many_quiet_names_shape_their_class_in_bounded_memory(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_of(36, false);
+    struct directory *directory = directory_of(worker_at(sim, 5));
+    for (int i = 0; i < 5000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "file:%d", i);
+        directory_count(directory, name, 0, 1);
+        assert_in_range(directory->usage.by_key.count, 1, 200);
+    }
+    poke(worker_at(sim, 5));
+    pool_skip(sim, 3ULL * SECOND_MS);
+    assert_int_equal(size_of(sim, LAYOUT_COLUMN, "file:new"), 2);
+    assert_int_equal(size_of(sim, LAYOUT_COLUMN, "service:new"), 6);
+    sim_free(sim);
+}
+
+/* While the poster is frozen, its notice is only in the old row. */
+static void expect_found_during_change(struct sim *sim, const char *name)
+{
+    assert_int_equal(directory_of(worker_at(sim, 30))->layout.shapes.count, 2);
+    for (size_t i = 8; i <= 36; i++)
+        assert_int_equal(query(worker_at(sim, i), name).count, 1);
+}
+
+static void shapes_wait_for_a_frozen_poster(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_of(36, false);
+    post(worker_at(sim, 1), "popular", 0);
+    pool_skip(sim, 3ULL * SECOND_MS);
+    computer_freeze(worker_at(sim, 1), 8ULL * SECOND_MS);
+    directory_count(directory_of(worker_at(sim, 9)), "popular", 0, 1000);
+    poke(worker_at(sim, 9));
+    pool_skip(sim, SECOND_MS);
+    expect_found_during_change(sim, "popular");
+    pool_skip(sim, 10ULL * SECOND_MS);
+    assert_int_equal(price_query(sim, "popular"), 2);
+    sim_free(sim);
+}
+
+static size_t count_keepers(const struct sim *sim, const char *name)
+{
+    struct deque entries = {0};
+    for (size_t i = 1; i < sim->nodes.count; i++)
+        notice_table_read(&directory_of(worker_at(sim, i))->kept, name,
+                          sim->now_ms + worker_at(sim, i)->clock_offset_ms, &entries);
+    const size_t count = entries.count;
+    deque_free(&entries, NULL);
+    return count;
+}
+
+static void an_old_row_lets_go_when_no_lookup_can_be_on_its_way(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_of(36, false);
+    for (int i = 0; i < 200; i++)
+        post(worker_at(sim, 1), "restless", 0);
+    for (int i = 0; i < 500 && size_of(sim, LAYOUT_ROW, "restless") != 2; i++)
+        pool_skip(sim, 10);
+    pool_skip(sim, DIRECTORY_PATIENCE_MS - 100);
+    assert_int_equal(count_keepers(sim, "restless"), 6);
+    pool_skip(sim, 200);
+    assert_int_equal(count_keepers(sim, "restless"), 2);
+    sim_free(sim);
+}
+
+static void a_restarted_coordinator_changes_shapes_as_carefully(void **state)
+{
+    (void)state;
+    struct sim *sim = pool_of(36, true);
+    for (int i = 0; i < 200; i++)
+        post(worker_at(sim, 1), "restless", 0);
+    pool_skip(sim, 3ULL * SECOND_MS);
+    assert_int_equal(size_of(sim, LAYOUT_ROW, "restless"), 2);
+    computer_freeze(worker_at(sim, 2), 8ULL * SECOND_MS);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    computer_boot(sim->hub);
+    post(sim->hub, "first", 1);
+    pool_skip(sim, 3ULL * SECOND_MS);
+    expect_found_during_change(sim, "restless");
+    pool_skip(sim, 20ULL * SECOND_MS);
+    assert_int_equal(price_query(sim, "restless"), 6);
     sim_free(sim);
 }
 
@@ -224,10 +326,23 @@ static void bad_words_are_refused_or_ignored(void **state)
     Wire__Layout ragged = WIRE__LAYOUT__INIT;
     ragged.nodes = (uint64_t[]){7};
     ragged.n_nodes = 1;
-    for (uint32_t kind = 0; kind < 2 * WIRE__DIRECTORY__KIND__OFFER; kind++) {
+    Wire__Shapes shapes = WIRE__SHAPES__INIT;
+    shapes.keys = (uint64_t[]){7};
+    shapes.n_keys = 1;
+    Wire__NameCount count = name_counts_key("sound");
+    count.queries = NAN;
+    for (uint32_t i = 0; i < 2 * wire__directory__kind__descriptor.n_values; i++) {
         Wire__Directory word = WIRE__DIRECTORY__INIT;
-        word.kind = kind / 2;
-        word.layout = kind % 2 ? &ragged : NULL;
+        word.kind = (Wire__Directory__Kind)wire__directory__kind__descriptor.values[i / 2].value;
+        if ((word.kind >= WIRE__DIRECTORY__KIND__OFFER &&
+             word.kind <= WIRE__DIRECTORY__KIND__FIND) ||
+            word.kind >= WIRE__DIRECTORY__KIND__GRID)
+            continue; /* only a program may send these */
+        word.layout = i % 2 ? &ragged : NULL;
+        word.epoch = directory_of(worker)->layout.list->epoch;
+        word.shapes = &shapes;
+        word.counts = (Wire__NameCount *[]){&count};
+        word.n_counts = 1;
         directory_send(directory_of(sim->hub), worker->node, &word);
         directory_send(directory_of(worker), COORDINATOR_NODE, &word);
     }
@@ -245,7 +360,11 @@ int main(void)
         cmocka_unit_test(entries_follow_the_members),
         cmocka_unit_test(channels_to_members_that_have_left_are_freed),
         cmocka_unit_test(a_service_that_moves_is_found_with_the_coordinator_down),
-        cmocka_unit_test(the_grid_follows_the_ratio_of_queries_to_posts),
+        cmocka_unit_test(each_busy_name_has_its_own_shape_until_it_is_quiet),
+        cmocka_unit_test(many_quiet_names_shape_their_class_in_bounded_memory),
+        cmocka_unit_test(shapes_wait_for_a_frozen_poster),
+        cmocka_unit_test(an_old_row_lets_go_when_no_lookup_can_be_on_its_way),
+        cmocka_unit_test(a_restarted_coordinator_changes_shapes_as_carefully),
         cmocka_unit_test(bad_words_are_refused_or_ignored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 enum {
-    PATIENCE_MS = 4000,
     ROUND_MS = 1000,
     STRAGGLER_MS = 200, /* for the rest of a column, once something is found */
     SETTLE_MS = 300,    /* after a new layout, while posts are on their way to their new rows */
@@ -40,7 +39,7 @@ static struct lookup *begin(struct directory *directory, struct lookup wanted, c
 struct lookup *directory_query(struct directory *directory, const char *name,
                                directory_found *found, void *context)
 {
-    directory->queries++;
+    directory_count(directory, name, 0, 1);
     return begin(directory,
                  (struct lookup){0, WIRE__DIRECTORY__KIND__QUERY, .found = found, context}, name);
 }
@@ -100,7 +99,7 @@ static void ask(struct directory *directory, struct lookup *lookup)
     struct layout *layout = &directory->layout;
     const uint64_t now_ms = directory->outbox->now_ms;
     const bool queues = lookup->kind == WIRE__DIRECTORY__KIND__QUEUE;
-    lookup->awaited = queues ? 1 : layout_pick(layout, LAYOUT_COLUMN, lookup->round);
+    lookup->awaited = queues ? 1 : layout_pick(layout, LAYOUT_COLUMN, lookup->name, lookup->round);
     lookup->early = !queues && now_ms < layout->came_ms + SETTLE_MS;
     lookup->due_ms = queues ? NEVER : now_ms + ROUND_MS;
     Wire__Directory query = WIRE__DIRECTORY__INIT;
@@ -117,7 +116,7 @@ static bool proceed(struct directory *directory, struct lookup *lookup)
 {
     struct outbox *outbox = directory->outbox;
     if (!lookup->deadline_ms)
-        lookup->deadline_ms = outbox->now_ms + PATIENCE_MS;
+        lookup->deadline_ms = outbox->now_ms + DIRECTORY_PATIENCE_MS;
     if (outbox_is_due(outbox, lookup->deadline_ms))
         return true;
     if (!directory->layout.list)

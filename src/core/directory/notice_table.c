@@ -24,6 +24,12 @@ static struct notice_entry *find(const struct deque *column, const char *name, u
     return NULL;
 }
 
+struct notice_entry *notice_table_find(const struct notice_table *notice_table, const char *name,
+                                       uint64_t node)
+{
+    return find(map_get(&notice_table->columns, key_of(name)), name, node);
+}
+
 void notice_table_expire_by(struct notice_table *notice_table, struct notice_entry *entry,
                             uint64_t expires_ms)
 {

@@ -1,5 +1,5 @@
 /* Stores the directory's notices by name, one for each node, until they expire. A node has one
- * table of its own posts and one of its row's. A zeroed table is empty and ready. */
+ * table of its own posts and one of others'. A zeroed table is empty and ready. */
 #pragma once
 
 #include "base/map.h"
@@ -23,6 +23,9 @@ struct notice_table {
 /* Copies the notice. NULL if the table is full. */
 struct notice_entry *notice_table_put(struct notice_table *notice_table, const Wire__Notice *notice,
                                       uint64_t now_ms, uint64_t expires_ms);
+/* NULL if there is none. It may have expired. */
+struct notice_entry *notice_table_find(const struct notice_table *notice_table, const char *name,
+                                       uint64_t node);
 /* False if there is none. */
 bool notice_table_remove(struct notice_table *notice_table, const char *name, uint64_t node);
 /* Appends the entries of a name, or with NULL all of them, and brings their ages up to date. */

@@ -6,7 +6,7 @@
 
 struct directory;
 
-/* Takes an OFFER or a FIND. A client's request replaces its last. */
+/* Takes an OFFER, FIND, GRID or WITHDRAW. A client's request replaces its last. */
 void services_hear(struct directory *directory, uint64_t client, const Wire__Directory *word);
 void services_client_gone(struct directory *directory, uint64_t client);
 /* Of one value in directory.callers. */

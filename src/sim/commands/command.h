@@ -49,6 +49,7 @@ int sim_command_balance(int argc, char **argv);
 int sim_command_batch(int argc, char **argv);
 int sim_command_chaos(int argc, char **argv);
 int sim_command_coordinators(int argc, char **argv);
+int sim_command_directory(int argc, char **argv);
 int sim_command_graph(int argc, char **argv);
 int sim_command_lock(int argc, char **argv);
 int sim_command_pool(int argc, char **argv);

@@ -32,6 +32,7 @@ struct lookup_node {
 struct lookup_network {
     struct lookup_node *sites;
     Wire__Layout list;
+    Wire__Shapes shapes;
     struct deque flight;
     uint64_t found;
 };
@@ -65,6 +66,7 @@ static uint64_t play(struct lookup_network *network, struct lookup_node *first)
     Wire__Directory word = WIRE__DIRECTORY__INIT;
     word.kind = WIRE__DIRECTORY__KIND__LAYOUT;
     word.layout = &network->list;
+    word.shapes = &network->shapes;
     Wire__Message *layout = MESSAGE(DIRECTORY, directory, &word);
     layout->from = COORDINATOR_NODE;
     directory_receive(&first->directory, layout);
@@ -84,11 +86,14 @@ static uint64_t play(struct lookup_network *network, struct lookup_node *first)
 static json_t *measure(size_t nodes, uint64_t queries, bool weighted)
 {
     struct lookup_network network = {alloc_zeroed(nodes, sizeof(struct lookup_node)),
-                                     .list = WIRE__LAYOUT__INIT};
+                                     .list = WIRE__LAYOUT__INIT, .shapes = WIRE__SHAPES__INIT};
     network.list.nodes = alloc_zeroed(nodes, sizeof(uint64_t));
     network.list.addresses = alloc_zeroed(nodes, sizeof(char *));
     network.list.n_nodes = network.list.n_addresses = nodes;
-    network.list.ratio = weighted ? (double)queries : 1;
+    network.shapes.keys = (uint64_t[]){name_counts_key("").key};
+    network.shapes.ratios = (double[]){(double)queries};
+    network.shapes.n_keys = network.shapes.n_ratios = weighted;
+    network.shapes.settled = true;
     for (size_t i = 0; i < nodes; i++) {
         struct lookup_node *site = &network.sites[i];
         site->outbox = (struct outbox){.node = FIRST_NODE + i};

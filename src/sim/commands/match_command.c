@@ -1,14 +1,18 @@
 /* `muster sim match` sizes the sets of nodes that post and query. */
 #include "base/units.h"
-#include "core/quorum/strategy.h"
 #include "sim/commands/command.h"
 #include "sim/rng.h"
+#include "sim/trials/match_pairs.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-enum { MAX_NODES = 100000, MAX_REPEATS = 100, MAX_WEIGHT = 1000000, MAX_MESSAGES = 500000000 };
+enum { MAX_NODES = 100000, MAX_MESSAGES = 500000000 };
+
+#define ROUNDING 1e-9
 
 static const char usage[] =
     "Usage: muster sim match --nodes N [OPTION]...\n"
@@ -22,6 +26,10 @@ static const char usage[] =
     "  --ways N           parties to a match, from 2 to 6; 2, or as many as there are weights\n"
     "  --weights A,B...   how often each party acts: 1,9 is nine queries for each post\n"
     "  --repeats A,B...   how often each party sends each message\n"
+    "  --weight-matrix FILE, --repeat-matrix FILE\n"
+    "                     the same for each pair: a row for each server, a column for each "
+    "client,\n"
+    "                     and cells such as 9 or 1:9. Each row gets a shape of its own\n"
     "  --survive F        choose sets that still meet when any F nodes are dead\n"
     "  --dead N           kill so many nodes, at random\n"
     "  --loss P           lose each message with this probability\n"
@@ -35,6 +43,7 @@ static const char *const kinds[] = {"central",       "broadcast", "grid",
 
 struct match_trial {
     struct strategy strategy;
+    struct match_pairs pairs; /* with no rows, unless there is a matrix */
     uint64_t dead_count;
     double loss;
     struct rng rng;
@@ -76,19 +85,25 @@ static void play(struct match_trial *trial)
         shuffle(&trial->rng, players + party * nodes, spec->nodes);
     for (size_t turn = 0; turn < nodes * ways; turn++) {
         const uint32_t party = (uint32_t)(turn % ways);
+        const uint32_t *match = players + turn / ways;
+        const struct match_pairs *pairs = &trial->pairs;
         const uint32_t size =
-            strategy_set(&trial->strategy, party, players[party * nodes + turn / ways], set);
+            strategy_set(pairs->rows ? &pairs->shapes[match[0] % pairs->rows] : &trial->strategy,
+                         party, match[party * nodes], set);
+        const uint32_t repeats =
+            spec->repeats[party] *
+            (uint32_t)pair_matrix_at(&pairs->repeats, match[0], match[nodes], party);
         bool met = false;
         for (uint32_t i = 0; i < size; i++) {
             trial->reach[set[i] * ways + party]++;
             if (fates[set[i]] >= trial->dead_count && (party == 0 || heard[set[i]] == turn) &&
-                arrives(trial, spec->repeats[party])) {
+                arrives(trial, repeats)) {
                 heard[set[i]] = turn + 1;
                 met = party + 1 == ways;
             }
         }
         trial->sizes[party] += size;
-        trial->messages += (uint64_t)size * spec->repeats[party];
+        trial->messages += (uint64_t)size * repeats;
         trial->met += met;
     }
     free(set);
@@ -97,55 +112,131 @@ static void play(struct match_trial *trial)
     free(heard);
 }
 
-static json_t *describe(const struct match_trial *trial)
+static struct match_figures assess(const struct match_trial *trial)
 {
     const struct strategy *strategy = &trial->strategy;
     const struct strategy_spec *spec = &strategy->spec;
-    json_t *loads = json_array(), *sizes = json_array();
-    double cost = 0, max_load = 0;
+    struct match_figures figures = {.bound = strategy_bound(strategy, trial->reach),
+                                    .even_bound = strategy_even_bound(strategy),
+                                    .loads = alloc_zeroed(spec->nodes, sizeof(double))};
     for (uint32_t party = 0; party < spec->ways; party++) {
-        json_array_append_new(sizes, json_real((double)trial->sizes[party] / spec->nodes));
-        cost += (double)trial->sizes[party] * strategy_weight(strategy, party) / spec->nodes;
+        const double weight = strategy_weight(strategy, party);
+        figures.sizes[party] = (double)trial->sizes[party] / spec->nodes;
+        figures.cost += figures.sizes[party] * weight;
+        for (size_t node = 0; node < spec->nodes; node++)
+            figures.loads[node] += trial->reach[node * spec->ways + party] * weight / spec->nodes;
     }
-    for (size_t node = 0; node < spec->nodes; node++) {
-        double load = 0;
-        for (uint32_t party = 0; party < spec->ways; party++)
-            load += trial->reach[node * spec->ways + party] * strategy_weight(strategy, party);
-        load /= spec->nodes;
-        max_load = load > max_load ? load : max_load;
-        json_array_append_new(loads, json_real(load));
-    }
-    return json_pack("{ss si si sf sf sf sf so si si sI so}", "strategy", kinds[spec->kind],
-                     "nodes", spec->nodes, "ways", spec->ways, "cost", cost, "lower_bound",
-                     strategy_bound(strategy, trial->reach), "even_bound",
-                     strategy_even_bound(strategy), "max_load", max_load, "set_sizes", sizes,
-                     "matches", spec->nodes, "met", trial->met, "messages",
-                     (json_int_t)trial->messages, "loads", loads);
+    return figures;
 }
 
-static void print(const struct match_trial *trial, const json_t *report)
+/* Theorem 1's other inequality, on the product of the mean sizes of the sets. It has no weights. */
+static json_t *describe_product(const struct match_trial *trial)
+{
+    struct strategy plain = trial->strategy;
+    const uint32_t ways = plain.spec.ways;
+    double product = 1;
+    for (uint32_t party = 0; party < ways; party++) {
+        product *= (double)trial->sizes[party] / plain.spec.nodes;
+        plain.spec.weights[party] = plain.spec.repeats[party] = 1;
+    }
+    return json_pack("{sf sf}", "product", product, "product_bound",
+                     pow(strategy_bound(&plain, trial->reach) / ways, ways));
+}
+
+static json_t *array_of(const double *numbers, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_real(numbers[i]));
+    return array;
+}
+
+static double max_load_of(const struct match_figures *figures, size_t nodes)
+{
+    double most = 0;
+    for (size_t node = 0; node < nodes; node++)
+        most = fmax(most, figures->loads[node]);
+    return most;
+}
+
+static json_t *describe_figures(const struct strategy_spec *spec,
+                                const struct match_figures *figures)
+{
+    return json_pack("{sf sf sf sf so}", "cost", figures->cost, "lower_bound", figures->bound,
+                     "even_bound", figures->even_bound, "max_load",
+                     max_load_of(figures, spec->nodes), "set_sizes",
+                     array_of(figures->sizes, spec->ways));
+}
+
+/* single has no loads unless there is a matrix. */
+static json_t *describe(const struct match_trial *trial, const struct match_figures *figures,
+                        const struct match_figures *single)
+{
+    const struct strategy_spec *spec = &trial->strategy.spec;
+    json_t *report = json_pack("{ss si si}", "strategy", kinds[spec->kind], "nodes", spec->nodes,
+                               "ways", spec->ways);
+    json_object_update_new(report, describe_figures(spec, figures));
+    if (!single->loads)
+        json_object_update_new(report, describe_product(trial));
+    json_object_update_new(report,
+                           json_pack("{si si sI so* so}", "matches", spec->nodes, "met", trial->met,
+                                     "messages", (json_int_t)trial->messages, "single_shape",
+                                     single->loads ? describe_figures(spec, single) : NULL, "loads",
+                                     array_of(figures->loads, spec->nodes)));
+    return report;
+}
+
+static void print_costs(const struct match_figures *figures)
+{
+    printf("cost         %g\nlower bound  %g for this spread of load, %g for an even one\n",
+           figures->cost, figures->bound, figures->even_bound);
+}
+
+static void print(const struct match_trial *trial, const struct match_figures *figures,
+                  const struct match_figures *single)
 {
     const struct strategy *strategy = &trial->strategy;
+    const size_t nodes = strategy->spec.nodes;
     printf("strategy     %s", kinds[strategy->spec.kind]);
     if (strategy->order)
         printf(", PG(%u,%u)", strategy->spec.ways, strategy->order);
+    if (single->loads)
+        fputs(", with a shape for each row", stdout);
     fputs("\nset sizes   ", stdout);
     for (uint32_t party = 0; party < strategy->spec.ways; party++)
-        printf(" %g", (double)trial->sizes[party] / strategy->spec.nodes);
-    printf("\nmatches      %u of %u met, in %" PRIu64 " messages\n", trial->met,
-           strategy->spec.nodes, trial->messages);
-    printf("cost         %g\nlower bound  %g for this spread of load, %g for an even one\n"
-           "max load     %g\n\nNODES          LOAD (weighted messages received, a match)\n",
-           json_real_value(json_object_get(report, "cost")),
-           json_real_value(json_object_get(report, "lower_bound")), strategy_even_bound(strategy),
-           json_real_value(json_object_get(report, "max_load")));
-    const json_t *loads = json_object_get(report, "loads");
-    for (size_t first = 0, last = 0; first < strategy->spec.nodes; first = ++last) {
-        while (json_equal(json_array_get(loads, first), json_array_get(loads, last + 1)))
+        printf(" %g", figures->sizes[party]);
+    printf("\nmatches      %u of %zu met, in %" PRIu64 " messages\n", trial->met, nodes,
+           trial->messages);
+    print_costs(figures);
+    printf("max load     %g\n", max_load_of(figures, nodes));
+    if (single->loads) {
+        printf("\nWith the best single shape:\nset sizes    %g %g\n", single->sizes[0],
+               single->sizes[1]);
+        print_costs(single);
+    }
+    puts("\nNODES          LOAD (weighted messages received, a match)");
+    const double *loads = figures->loads;
+    for (size_t first = 0, last = 0; first < nodes; first = ++last) {
+        while (last + 1 < nodes && fabs(loads[last + 1] - loads[first]) <= ROUNDING * loads[first])
             last++;
         const int width = last > first ? printf("%zu-%zu", first, last) : printf("%zu", first);
-        printf("%*s%g\n", 15 - width, "", json_real_value(json_array_get(loads, first)));
+        printf("%*s%g\n", 15 - width, "", loads[first]);
     }
+}
+
+static void report(const struct match_trial *trial, bool json)
+{
+    const struct match_pairs *pairs = &trial->pairs;
+    const struct match_figures figures =
+        pairs->rows ? match_pairs_assess(pairs, false) : assess(trial);
+    const struct match_figures single =
+        pairs->rows ? match_pairs_assess(pairs, true) : (struct match_figures){0};
+    if (json)
+        sim_command_print_json(describe(trial, &figures, &single));
+    else
+        print(trial, &figures, &single);
+    free(figures.loads);
+    free(single.loads);
 }
 
 /* A list settles the number of parties, if nothing has yet. */
@@ -166,23 +257,25 @@ static bool read_list(const char *name, const char *text, uint32_t most, uint64_
 
 struct match_texts {
     const char *nodes, *strategy, *ways, *weights, *repeats, *survive, *dead, *loss, *seed;
+    const char *weight_matrix, *repeat_matrix;
 };
 
-static bool read_spec(const struct match_texts *texts, struct strategy_spec *spec,
+/* There are at least `fewest` nodes, which is also their default, unless it is 0. */
+static bool read_spec(const struct match_texts *texts, uint32_t fewest, struct strategy_spec *spec,
                       struct error *error)
 {
-    uint64_t nodes = 0, ways = 0, survives = 0;
+    uint64_t nodes = fewest, ways = 0, survives = 0;
     double repeats[STRATEGY_MAX_WAYS] = {0};
     while (strcmp(kinds[spec->kind], texts->strategy) != 0)
         if (++spec->kind == COUNT_OF(kinds))
             return fail(error, "there is no strategy '%s'", texts->strategy);
-    if (!texts->nodes)
+    if (!texts->nodes && !fewest)
         return fail(error, "sim match needs --nodes");
-    if (!sim_command_count("nodes", texts->nodes, 1, MAX_NODES, &nodes, error) ||
+    if (!sim_command_count("nodes", texts->nodes, MAX(fewest, 1), MAX_NODES, &nodes, error) ||
         !sim_command_count("ways", texts->ways, 2, STRATEGY_MAX_WAYS, &ways, error) ||
         !sim_command_count("survive", texts->survive, 0, nodes - 1, &survives, error) ||
-        !read_list("weights", texts->weights, MAX_WEIGHT, &ways, spec->weights, error) ||
-        !read_list("repeats", texts->repeats, MAX_REPEATS, &ways, repeats, error))
+        !read_list("weights", texts->weights, MATCH_MAX_WEIGHT, &ways, spec->weights, error) ||
+        !read_list("repeats", texts->repeats, MATCH_MAX_REPEATS, &ways, repeats, error))
         return false;
     spec->nodes = (uint32_t)nodes;
     spec->ways = ways ? (uint32_t)ways : 2;
@@ -199,15 +292,19 @@ static bool prepare(const struct match_texts *texts, struct match_trial *trial, 
 {
     struct strategy_spec spec = {0};
     const char *loss = texts->loss;
-    if (!read_spec(texts, &spec, error) ||
+    struct match_pairs *pairs = &trial->pairs;
+    if (!match_pairs_read(pairs, texts->weight_matrix, texts->repeat_matrix, error) ||
+        !read_spec(texts, MAX(pairs->rows, pairs->columns), &spec, error) ||
         !sim_command_count("dead", texts->dead, 0, spec.nodes, &trial->dead_count, error) ||
         !sim_command_count("seed", texts->seed, 0, UNITS_MAX, &trial->rng.state, error))
         return false;
     if (!units_take_number(&loss, &trial->loss) || *loss || trial->loss > 1)
         return fail(error, "--loss takes a number from 0 to 1, not '%s'", texts->loss);
+    if (pairs->rows && (spec.kind != STRATEGY_WEIGHTED_GRID || spec.ways != 2))
+        return fail(error, "a matrix is for the weighted grid, with two parties");
     strategy_init(&trial->strategy, &spec);
     uint32_t *set = alloc_zeroed(spec.nodes, sizeof *set);
-    uint64_t messages = 0;
+    uint64_t messages = pairs->rows ? match_pairs_lay_out(pairs, &trial->strategy.spec) : 0;
     for (uint32_t party = 0; party < spec.ways; party++)
         messages += (uint64_t)strategy_set(&trial->strategy, party, 0, set) * spec.nodes *
                     trial->strategy.spec.repeats[party];
@@ -226,6 +323,8 @@ int sim_command_match(int argc, char **argv)
                                          {"ways", .value = &texts.ways},
                                          {"weights", .value = &texts.weights},
                                          {"repeats", .value = &texts.repeats},
+                                         {"weight-matrix", .value = &texts.weight_matrix},
+                                         {"repeat-matrix", .value = &texts.repeat_matrix},
                                          {"survive", .value = &texts.survive},
                                          {"dead", .value = &texts.dead},
                                          {"loss", .value = &texts.loss},
@@ -239,16 +338,12 @@ int sim_command_match(int argc, char **argv)
     struct error error;
     if (prepare(&texts, &trial, &error)) {
         play(&trial);
-        json_t *report = describe(&trial);
-        if (json)
-            sim_command_print_json(json_incref(report));
-        else
-            print(&trial, report);
-        json_decref(report);
+        report(&trial, json);
     } else {
         status = sim_command_misused(argv[0], &error);
     }
     free(trial.reach);
+    match_pairs_free(&trial.pairs);
     strategy_free(&trial.strategy);
     return status;
 }
