@@ -23,6 +23,7 @@ struct outcome {
     uint64_t agreeing;
     uint64_t links;
     uint64_t messages;
+    uint64_t setup_messages;
     uint64_t depth_sum;
     uint32_t depth;
     uint32_t hops;
@@ -55,6 +56,7 @@ static void add_up(struct outcome *outcome)
         outcome->agreeing += standings[i]->root == standings[0]->node;
         outcome->links += standings[i]->degree;
         outcome->messages += standings[i]->messages;
+        outcome->setup_messages += standings[i]->setup_messages;
         outcome->depth_sum += standings[i]->depth;
         outcome->depth = MAX(outcome->depth, standings[i]->depth);
         outcome->hops = MAX(outcome->hops, standings[i]->hops);
@@ -76,13 +78,14 @@ static void add_json(const struct outcome *outcome, struct buffer *text)
                             (json_int_t)node->messages));
     }
     json_add_line(
-        json_pack("{ss sI sI so sI sI sI sI sI sI so so}", "algorithm", outcome->algorithm->name,
+        json_pack("{ss sI sI so sI sI sI sI sI sI sI so so}", "algorithm", outcome->algorithm->name,
                   "nodes", (json_int_t)findings->n_standings, "edges", (json_int_t)outcome->links,
                   outcome->algorithm->elects ? "leader" : "source", json_of_bytes(outcome->root),
                   "agreeing", (json_int_t)outcome->agreeing, "depth", (json_int_t)outcome->depth,
                   "depth_sum", (json_int_t)outcome->depth_sum, "messages",
-                  (json_int_t)outcome->messages, "time", (json_int_t)outcome->hops, "elapsed_ms",
-                  (json_int_t)findings->elapsed_ms, "tree", tree, "silent",
+                  (json_int_t)outcome->messages, "setup_messages",
+                  (json_int_t)outcome->setup_messages, "time", (json_int_t)outcome->hops,
+                  "elapsed_ms", (json_int_t)findings->elapsed_ms, "tree", tree, "silent",
                   json_of_list(findings->silent, findings->n_silent)),
         text);
 }
@@ -94,11 +97,15 @@ static void add_table(const struct outcome *outcome, struct buffer *text)
                   outcome->algorithm->name, findings->n_standings, outcome->links,
                   outcome->algorithm->elects ? "leader" : "source");
     text_add_printable(text, outcome->root, VALIDATE_MAX_NAME_BYTES);
-    buffer_format(text,
-                  ", named by %" PRIu64 " of the nodes\nmessages   %" PRIu64 "\ntime       %" PRIu32
-                  " hop%s, %" PRIu64 " ms\n\n%-*s%-*sDEPTH  LINKS  MESSAGES\n",
-                  outcome->agreeing, outcome->messages, outcome->hops, text_plural(outcome->hops),
-                  findings->elapsed_ms, NAME_COLUMNS, "NODE", NAME_COLUMNS, "PARENT");
+    buffer_format(text, ", named by %" PRIu64 " of the nodes\nmessages   %" PRIu64,
+                  outcome->agreeing, outcome->messages);
+    if (outcome->setup_messages)
+        buffer_format(text, ", of which %" PRIu64 " set the synchronizer up",
+                      outcome->setup_messages);
+    buffer_format(
+        text, "\ntime       %" PRIu32 " hop%s, %" PRIu64 " ms\n\n%-*s%-*sDEPTH  LINKS  MESSAGES\n",
+        outcome->hops, text_plural(outcome->hops), findings->elapsed_ms, NAME_COLUMNS, "NODE",
+        NAME_COLUMNS, "PARENT");
     for (size_t i = 0; i < findings->n_standings; i++) {
         const Wire__Standing *node = findings->standings[i];
         const char *parent = name_of(outcome, node->parent);

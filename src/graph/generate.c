@@ -8,12 +8,13 @@
 
 enum { MAX_DIMENSIONS = 32 };
 
-enum shape { RING, PATH, STAR, TREE, COMPLETE, HYPERCUBE, GRID, TORUS, RANDOM, SHAPES };
+enum shape { RING, PATH, STAR, TREE, COMPLETE, HYPERCUBE, GRID, TORUS, BAND, RANDOM, SHAPES };
 
 static const char *const forms[SHAPES] = {
-    [RING] = "ring:N",   [PATH] = "path:N",         [STAR] = "star:N",
-    [TREE] = "tree:N",   [COMPLETE] = "complete:N", [HYPERCUBE] = "hypercube:D",
-    [GRID] = "grid:AxB", [TORUS] = "torus:AxB",     [RANDOM] = "random:N:DEGREE"};
+    [RING] = "ring:N",           [PATH] = "path:N",         [STAR] = "star:N",
+    [TREE] = "tree:N",           [COMPLETE] = "complete:N", [HYPERCUBE] = "hypercube:D",
+    [GRID] = "grid:AxB",         [TORUS] = "torus:AxB",     [BAND] = "band:N:WIDTH",
+    [RANDOM] = "random:N:DEGREE"};
 
 struct graph_generator {
     enum shape shape;
@@ -37,7 +38,7 @@ static bool parse(const char *source, struct graph_generator *generator, struct 
     if (generator->shape == SHAPES)
         return fail(error,
                     "%s is neither a file nor a generator: ring, path, star, tree, complete, "
-                    "hypercube, grid, torus or random",
+                    "hypercube, grid, torus, band or random",
                     source);
     const char *form = forms[generator->shape], *rest = source + prefix;
     const char between = form[prefix + 1];
@@ -57,11 +58,18 @@ static bool check_size(const char *source, const struct graph_generator *generat
     } else if (generator->shape == GRID || generator->shape == TORUS) {
         nodes = first * second;
         degree = 4;
+    } else if (generator->shape == BAND) {
+        degree = 2 * second;
     } else if (generator->shape == COMPLETE || generator->shape == RANDOM) {
         degree = generator->shape == RANDOM ? second : first - 1;
     }
     if (nodes < 1)
         return fail(error, "%s has no nodes", source);
+    if (generator->shape == BAND && (second < 1 || degree >= nodes))
+        return fail(
+            error,
+            "%s is impossible: the width must be at least 1, and below half the number of nodes",
+            source);
     if (generator->shape == RANDOM && degree >= nodes)
         return fail(error, "%s is impossible: the degree must be below the number of nodes",
                     source);
@@ -85,6 +93,15 @@ static igraph_error_t make_lattice(const struct graph_generator *generator, igra
     return igraph_square_lattice(made, igraph_vector_int_view(&side_view, sides, dimensions), 1,
                                  false, false,
                                  igraph_vector_bool_view(&wrap_view, wraps, dimensions));
+}
+
+static igraph_error_t make_band(const struct graph_generator *generator, igraph_t *made)
+{
+    igraph_vector_int_t shifts;
+    IGRAPH_CHECK(igraph_vector_int_init_range(&shifts, 1, generator->second + 1));
+    const igraph_error_t code = igraph_circulant(made, generator->first, &shifts, false);
+    igraph_vector_int_destroy(&shifts);
+    return code;
 }
 
 /* Adds a uniform choice of the spare edges that are new, until there are as many as those. */
@@ -117,6 +134,8 @@ static igraph_error_t make(const struct graph_generator *generator, igraph_t *ma
                                 IGRAPH_TREE_UNDIRECTED);
     case COMPLETE:
         return igraph_full(made, generator->first, false, false);
+    case BAND:
+        return make_band(generator, made);
     case RANDOM:
         return igraph_tree_game(made, generator->first, false, IGRAPH_RANDOM_TREE_PRUFER);
     default:

@@ -81,7 +81,7 @@ static void draw_other_edges(const struct picture *picture)
     fputs("</g>\n", picture->file);
 }
 
-static void print_escaped(const char *text, FILE *file)
+void picture_write_text(const char *text, FILE *file)
 {
     for (; *text; text++) {
         if (strchr("<>&", *text))
@@ -109,7 +109,7 @@ static void draw_tree(const struct picture *picture)
                 "<text x='%.1f' y='%.1f' text-anchor='middle'>",
                 place->x - picture->box_width / 2, place->y - HEIGHT / 2.0, picture->box_width,
                 HEIGHT, node == trial->root ? "#ffd166" : "#fff", place->x, place->y + 4);
-        print_escaped(graph_name(picture->graph, node).text, file);
+        picture_write_text(graph_name(picture->graph, node).text, file);
         fputs("</text>\n", file);
     }
 }

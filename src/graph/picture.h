@@ -8,3 +8,5 @@
 enum { PICTURE_MAX_NODES = 5000 };
 
 void picture_draw(const struct graph *graph, const struct trial *trial, FILE *file);
+/* Escapes what SVG would take for markup. */
+void picture_write_text(const char *text, FILE *file);

@@ -103,10 +103,12 @@ probe_shows() {
     probe_shows flood '.nodes == 5 and .messages == 2 * 5 - 5 + 1 and .source == "hub" and .time == .depth'
     probe_shows echo '.messages == 2 * 5'
     probe_shows convergecast '.messages == 5 - 1'
-    for algorithm in dijkstra bellman-ford synchronizer; do
+    for algorithm in dijkstra bellman-ford synchronizer alpha beta gamma covers; do
         probe_shows "$algorithm" '.tree | map([.name, .depth]) ==
             [["hub", 0], ["left", 1], ["right", 1], ["far", 2], ["tail", 3]]'
     done
+    probe_shows beta '.setup_messages == 2 * 5 - 5 + 1 and .messages > 3 * .setup_messages'
+    mentions "$(muster nodes --probe gamma)" '^messages +[0-9]+, of which [0-9]+ set the synchronizer up$'
     for algorithm in min-id extinction merge; do
         probe_shows "$algorithm" '.leader == "hub" and .agreeing == 5 and .tree[4].parent != null'
     done

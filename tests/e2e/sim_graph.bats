@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# muster sim flood, echo, bfs and elect. unit/sim_waves.c checks the algorithms on random graphs.
+# muster sim flood, echo, bfs and elect. unit/sim_graph.c checks the algorithms on random graphs.
 # shellcheck disable=SC2016
 load helper
 
@@ -31,6 +31,7 @@ star:1 1 0 0
 tree:15 15 14 3
 grid:8x3 24 37 9
 torus:4x5 20 40 4
+band:20:3 20 60 4
 hypercube:6 64 192 6
 complete:50 50 1225 1
 END
@@ -42,12 +43,13 @@ END
     shows '.depth == 49 and .time <= 1 and .adversary == "long-way-first" and (.breadth_first | not)' \
         flood --graph complete:50 --timing worst
     local algorithm
-    for algorithm in dijkstra bellman-ford synchronizer; do
+    for algorithm in dijkstra bellman-ford synchronizer beta gamma covers; do
         shows '.source == 9 and .depth == 12 and .depth_sum == 352 and .messages <= .message_bound' \
             bfs --graph grid:8x8 --source 9 --algorithm "$algorithm" --timing async
     done
     shows '.messages == 224 and .messages_by_kind.echo == 63 and .counted == 64' echo --graph grid:8x8
     shows '.messages == 63 and .time == 14' echo --graph grid:8x8 --algorithm convergecast
+    shows '.counted == 64' elect --graph grid:8x8 --algorithm echo --timing async
     for algorithm in min-id echo merge; do
         shows '.leader == 0 and .agreeing == 200' \
             elect --graph random:200:3 --algorithm "$algorithm" --timing worst
@@ -66,6 +68,26 @@ END
     [[ $(wc -l <trace) == $(jq .messages report) ]]
     "${run[@]}" --seed 5 2>&1 >/dev/null | cmp - trace
     run -1 cmp -s trace <("${run[@]}" --seed 6 2>&1 >/dev/null)
+}
+
+@test "lists of graphs and algorithms give a table, and a chart of messages against time" {
+    printf '1 2\n2 3\n' | tee 'a,b' >'<c>'
+    shows '.nodes == 3' bfs --graph a,b
+    shows 'map(.algorithm) == ["min-id", "extinction", "merge"]' elect --graph a,b --algorithm all,echo
+    local lists=(bfs --graph 'path:1,<c>,band:60:4' --algorithm all --timing async)
+    shows 'length == 21 and .[20].graph == "band:60:4" and .[20].algorithm == "covers"' "${lists[@]}"
+    shows "(.[19] | del(.graph)) == $(muster sim bfs --graph band:60:4 --algorithm gamma --timing async --json)" \
+        "${lists[@]}"
+    run -0 muster sim "${lists[@]}" --svg chart.svg
+    mentions "$output" '^band:60:4: n = 60, m = 240, r = 8$'
+    mentions "$output" '^beta +[0-9]+ +421 .* yes$'
+    [[ $(grep -c '<title>' chart.svg) == 21 ]]
+    grep -qF '>&#60;c&#62;</text>' chart.svg
+    run -1 grep -wiE 'nan|inf' chart.svg
+    refuses 'no algorithm delta' bfs --graph ring:5 --algorithm beta,delta
+    refuses 'empty name' bfs --graph ring:5,
+    refuses 'at most 16' bfs --graph "$(seq -s, -f ring:%g 17)"
+    refuses 'one graph and one algorithm' bfs --graph ring:5,ring:6 --trace
 }
 
 @test "the three formats give one graph, however they were saved" {
@@ -109,6 +131,7 @@ END
     refuses 'No such file' flood --graph absent
     refuses 'neither a file nor a generator' flood --graph donut:3
     refuses 'form is grid:AxB' flood --graph grid:8
+    refuses 'width must be' flood --graph band:6:3
     refuses 'more than' flood --graph hypercube:99999999999999999999
     refuses 'no node 5' flood --graph ring:5 --source 5
     refuses 'no algorithm merge' bfs --graph ring:5 --algorithm merge
@@ -146,7 +169,7 @@ END
             for timing in async worst; do
                 on+=(--timing "$timing")
                 shows ".messages == $nodes - 1" echo --algorithm convergecast "${on[@]}"
-                for algorithm in dijkstra bellman-ford synchronizer; do
+                for algorithm in dijkstra bellman-ford synchronizer beta gamma covers; do
                     shows "$exact and $bounded" bfs --algorithm "$algorithm" "${on[@]}"
                 done
                 for algorithm in min-id echo merge; do

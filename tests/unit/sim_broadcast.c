@@ -159,6 +159,17 @@ static void finish(struct pool *pool, bool time_runs)
     }
 }
 
+/* A tree is breadth-first if no link spans more than one depth. */
+static void assert_breadth_first(const struct pool *pool)
+{
+    for (size_t i = 0; i < (size_t)NODES * NODES; i++) {
+        const Wire__Standing *one = pool->findings->standings[i / NODES],
+                             *other = pool->findings->standings[i % NODES];
+        if (map_get(&pool->posts[one->node - 1].overlay.neighbours, other->node))
+            assert_in_range(one->depth, 0, other->depth + 1);
+    }
+}
+
 static void a_probe_ends_only_when_its_algorithm_has(void **state)
 {
     (void)state;
@@ -176,6 +187,8 @@ static void a_probe_ends_only_when_its_algorithm_has(void **state)
                 assert_int_equal(pool->posts[node].broadcasts.open.count, 0);
             }
             assert_int_equal(received, pool->notes);
+            if (algorithm->rounds)
+                assert_breadth_first(pool);
             if (algorithm == &graph_algo_flood)
                 assert_int_equal(received, 2 * pool->edges - NODES + 1);
             pool_free(pool);

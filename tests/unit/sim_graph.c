@@ -1,6 +1,8 @@
 /* The claims about each algorithm, on random graphs and under every timing. */
 #include "unit.h"
 
+#include "base/hash.h"
+#include "core/graph/cover_build.h"
 #include "sim/graph/bound.h"
 
 #include <stdlib.h>
@@ -192,6 +194,9 @@ static void breadth_first_trees_are_exact_under_any_timing(void **state)
     check(&graph_algo_dijkstra, grows_by_phases);
     check(&graph_algo_bellman_ford, is_breadth_first);
     check(&graph_algo_synchronizer, is_breadth_first);
+    check(&graph_algo_beta, is_breadth_first);
+    check(&graph_algo_gamma, is_breadth_first);
+    check(&graph_algo_covers, is_breadth_first);
 }
 
 static void every_election_finds_the_smallest_id(void **state)
@@ -202,33 +207,149 @@ static void every_election_finds_the_smallest_id(void **state)
     check(&graph_algo_merge, all_know_the_end);
 }
 
-static void follows_its_synchronous_course(const struct sample *sample, const struct trial *trial)
+/* What an algorithm sent, on which link and in which of its rounds, in any order of delivery. */
+struct course {
+    uint32_t first_round;
+    uint64_t digest;
+    uint32_t widest_skip; /* the highest cover that let a node skip rounds */
+};
+
+static void follow_course(void *context, const struct flight *flight)
 {
-    struct trial lockstep =
-        play(&sample->topology, trial->algorithm, TIMING_SYNC, sample->source, 0);
-    for (uint32_t node = 0; node < sample->nodes; node++)
-        assert_int_equal(trial_parent(trial, node), trial_parent(&lockstep, node));
-    assert_memory_equal(trial->messages_of, lockstep.messages_of,
-                        GRAPH_ALGO_PULSE * sizeof(uint64_t));
-    all_know_the_end(sample, trial);
-    trial_free(&lockstep);
+    struct course *course = context;
+    const struct graph_algo_note *note = &flight->note;
+    const uint64_t facts[] = {flight->arc.to,
+                              flight->arc.far_port,
+                              note->kind,
+                              note->id,
+                              note->value,
+                              note->level,
+                              note->round - course->first_round};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        hash = hash_mix(hash + facts[i]);
+    if (note->kind < GRAPH_ALGO_PULSE)
+        course->digest += hash;
+    if (note->kind == GRAPH_ALGO_GO && note->value && note->level > course->widest_skip)
+        course->widest_skip = note->level;
 }
 
-static void under_the_synchronizer_no_delay_changes_an_algorithms_course(void **state)
+static struct course course_of(const struct topology *topology,
+                               struct graph_algo_algorithm algorithm, enum graph_algo_rounds rounds,
+                               enum timing_kind timing, uint64_t seed)
+{
+    struct course course = {.first_round =
+                                rounds >= GRAPH_ALGO_GAMMA ? cover_build_span(topology->nodes) : 0};
+    algorithm.rounds = rounds;
+    struct trial trial = {
+        topology,      &algorithm,        timing, (uint32_t)(seed % topology->nodes), seed,
+        follow_course, .context = &course};
+    struct error error;
+    assert_true(trial_run(&trial, &error));
+    for (uint32_t node = 0; node < topology->nodes; node++)
+        assert_true(trial.nodes[node].done);
+    assert_int_equal(trial.agreeing, topology->nodes);
+    trial_free(&trial);
+    return course;
+}
+
+static void no_delay_and_no_choice_of_synchronizer_changes_an_algorithms_course(void **state)
 {
     (void)state;
-    struct graph_algo_algorithm halting[] = {graph_algo_flood, graph_algo_echo,
-                                             graph_algo_extinction, graph_algo_merge};
+    const struct graph_algo_algorithm halting[] = {graph_algo_flood, graph_algo_echo,
+                                                   graph_algo_extinction, graph_algo_merge};
     for (uint64_t seed = 0; seed < SEEDS / 2; seed++) {
-        struct graph_algo_algorithm *algorithm = &halting[seed % COUNT_OF(halting)];
-        algorithm->in_rounds = true;
+        const struct graph_algo_algorithm algorithm = halting[seed % COUNT_OF(halting)];
         struct sample sample = draw(seed);
-        struct trial trial = play(&sample.topology, algorithm, TIMING_RANDOM, sample.source, seed);
-        check_spanning_tree(&sample, &trial);
-        follows_its_synchronous_course(&sample, &trial);
-        trial_free(&trial);
+        const struct topology *topology = &sample.topology;
+        const struct course lockstep =
+            course_of(topology, algorithm, GRAPH_ALGO_ALPHA, TIMING_SYNC, seed);
+        for (enum graph_algo_rounds rounds = GRAPH_ALGO_ALPHA; rounds <= GRAPH_ALGO_COVERS;
+             rounds++)
+            assert_int_equal(
+                course_of(topology, algorithm, rounds, timings[1 + seed % 3], seed).digest,
+                lockstep.digest);
         topology_free(&sample.topology);
     }
+}
+
+/* Each node is linked to the one before it, and to so many of the width before it, at random. */
+static struct topology long_graph(uint32_t nodes, uint32_t links, uint32_t width, uint64_t seed)
+{
+    struct rng rng = {seed};
+    uint32_t *ends = alloc_zeroed(2 * (size_t)nodes * (links + 1), sizeof *ends), *end = ends;
+    for (uint32_t node = 1; node < nodes; node++) {
+        for (uint32_t link = 0; link <= links; link++) {
+            const uint64_t back = link ? rng_between(&rng, 1, width) : 1;
+            *end++ = node;
+            *end++ = back < node ? node - (uint32_t)back : 0;
+        }
+    }
+    struct topology topology = topology_make(nodes, ends, (size_t)(end - ends) / 2);
+    free(ends);
+    return topology;
+}
+
+static void nodes_that_skip_rounds_miss_no_note(void **state)
+{
+    (void)state;
+    const struct graph_algo_algorithm slow[] = {graph_algo_echo, graph_algo_merge};
+    uint32_t widest_skip = 0;
+    for (uint64_t seed = 0; seed < 7; seed++) {
+        struct topology topology = long_graph(seed ? 200 : 600, 1, 1 + seed % 4, seed);
+        const struct graph_algo_algorithm algorithm = slow[seed % COUNT_OF(slow)];
+        const struct course course =
+            course_of(&topology, algorithm, GRAPH_ALGO_COVERS, timings[1 + seed % 3], seed);
+        assert_int_equal(
+            course.digest,
+            course_of(&topology, algorithm, GRAPH_ALGO_ALPHA, TIMING_SYNC, seed).digest);
+        widest_skip = course.widest_skip > widest_skip ? course.widest_skip : widest_skip;
+        topology_free(&topology);
+    }
+    assert_int_equal(widest_skip, 3);
+}
+
+static struct trial bounded(const struct topology *topology,
+                            const struct graph_algo_algorithm *algorithm)
+{
+    struct trial trial = play(topology, algorithm, TIMING_SYNC, 0, 1);
+    const struct bounds bounds = bounds_of(&trial);
+    assert_true(trial.shortest_paths);
+    assert_true((double)trial.messages <= bounds.messages.value);
+    assert_true(trial.time <= bounds.time.value);
+    trial_free(&trial);
+    return trial;
+}
+
+static void gamma_sends_less_than_alpha_and_is_faster_than_beta(void **state)
+{
+    (void)state;
+    struct topology dense = long_graph(600, 12, 8, 1);
+    const struct trial alpha = bounded(&dense, &graph_algo_synchronizer),
+                       beta = bounded(&dense, &graph_algo_beta),
+                       gamma = bounded(&dense, &graph_algo_gamma);
+    assert_true(beta.messages < gamma.messages && 3 * gamma.messages < 2 * alpha.messages);
+    assert_true(alpha.time < gamma.time && 5 * gamma.time < beta.time);
+    assert_int_equal(alpha.setup_messages, 0);
+    assert_int_equal(beta.setup_messages, 2 * dense.edges - dense.nodes + 1);
+    /* A pulse on each arc in each round before the first, and then the claims and the joins. */
+    assert_int_equal(gamma.setup_messages,
+                     UINT64_C(2) * dense.edges * (cover_build_span(dense.nodes) - 1) +
+                         gamma.messages_of[GRAPH_ALGO_CLAIM] + gamma.messages_of[GRAPH_ALGO_JOIN]);
+    topology_free(&dense);
+}
+
+/* On a path four times as long, the other synchronizers and Dijkstra send 16 times as much. */
+static void under_covers_a_longer_path_costs_little_more_for_each_node(void **state)
+{
+    (void)state;
+    struct topology shorter = long_graph(400, 0, 1, 0), longer = long_graph(1600, 0, 1, 0);
+    const struct trial first = bounded(&shorter, &graph_algo_covers),
+                       second = bounded(&longer, &graph_algo_covers);
+    assert_true(second.messages < 10 * first.messages);
+    assert_true(second.time < 6 * first.time);
+    topology_free(&shorter);
+    topology_free(&longer);
 }
 
 static struct trial worst_case(const struct topology *topology,
@@ -272,17 +393,20 @@ static void no_note_makes_a_node_leave_its_ports(void **state)
     struct rng rng = {1};
     for (size_t i = 0; (algorithm = graph_algo_algorithm_at(i)); i++) {
         uint64_t sent = 0;
-        const struct graph_algo_plan plan = {algorithm, count_send, &sent};
+        const struct graph_algo_plan plan = {algorithm, count_send, &sent, .nodes = 2};
         for (int life = 0; life < 300; life++) {
             struct graph_algo_port ports[] = {{.neighbour = 1}, {.neighbour = 3}, {.neighbour = 4}};
             struct graph_algo graph_algo =
                 graph_algo_make(&plan, 2, ports, COUNT_OF(ports), rng_one_in(&rng, 2));
             graph_algo.parent = algorithm->needs_tree ? 0 : graph_algo.parent;
-            for (int step = 0; step < 40; step++) {
+            for (int step = 0; step < 100; step++) {
                 const struct graph_algo_note note = {
-                    rng_between(&rng, 0, 5) - 1, rng_between(&rng, 0, 5) - 1,
+                    rng_between(&rng, 0, 5) - 1,
+                    rng_between(&rng, 0, 5) - 1,
                     (uint32_t)rng_between(&rng, 0, 3) - 1,
-                    (uint8_t)rng_between(&rng, 0, GRAPH_ALGO_KINDS - 1), rng_one_in(&rng, 2)};
+                    (uint32_t)rng_scale(&rng, 200) - 2,
+                    (uint8_t)rng_between(&rng, 0, GRAPH_ALGO_KINDS - 1),
+                    rng_one_in(&rng, 2)};
                 graph_algo_receive(&graph_algo, (uint32_t)rng_between(&rng, 0, 2), &note);
             }
             graph_algo_free(&graph_algo);
@@ -298,7 +422,10 @@ int main(void)
         cmocka_unit_test(a_convergecast_takes_one_message_for_each_tree_edge),
         cmocka_unit_test(breadth_first_trees_are_exact_under_any_timing),
         cmocka_unit_test(every_election_finds_the_smallest_id),
-        cmocka_unit_test(under_the_synchronizer_no_delay_changes_an_algorithms_course),
+        cmocka_unit_test(no_delay_and_no_choice_of_synchronizer_changes_an_algorithms_course),
+        cmocka_unit_test(nodes_that_skip_rounds_miss_no_note),
+        cmocka_unit_test(gamma_sends_less_than_alpha_and_is_faster_than_beta),
+        cmocka_unit_test(under_covers_a_longer_path_costs_little_more_for_each_node),
         cmocka_unit_test(the_adversaries_reach_the_worst_cases),
         cmocka_unit_test(no_note_makes_a_node_leave_its_ports),
     };

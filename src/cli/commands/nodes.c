@@ -126,7 +126,8 @@ int command_nodes(size_t count, char *const *argv)
                               {"--probe", "ALGORITHM",
                                "run one over the pool's links, and print its tree, messages and "
                                "time: flood, convergecast, echo, dijkstra, bellman-ford, "
-                               "synchronizer, or the elections min-id, extinction and merge",
+                               "the synchronizers alpha, beta, gamma and covers, or the elections "
+                               "min-id, extinction and merge",
                                .value = &probe},
                               {0},
                           }};

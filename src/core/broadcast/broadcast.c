@@ -23,8 +23,8 @@ void broadcast_send(const struct broadcast *broadcast, uint32_t port,
         return;
     Wire__Note packed = WIRE__NOTE__INIT;
     if (note) {
-        packed = (Wire__Note){packed.base, note->kind,  note->id,
-                              note->value, note->level, note->searching};
+        packed = (Wire__Note){packed.base, note->kind,      note->id,   note->value,
+                              note->level, note->searching, note->round};
         broadcast_step.note = &packed;
     }
     broadcast_step.id = broadcast->asked->id;
@@ -77,7 +77,7 @@ struct broadcast *broadcast_open(struct broadcasts *all, const Wire__Broadcast *
         .asked = proto_copy(asked),
         .client = client,
         .deadline_ms = all->outbox->now_ms + asked->timeout_ms,
-        .plan = {&graph_algo_echo, send_echo_note, broadcast},
+        .plan = {&graph_algo_echo, send_echo_note, .context = broadcast},
         .echo = graph_algo_make(&broadcast->plan, all->outbox->node, ports, degree, client != 0),
         .lost = alloc_zeroed(degree + 1, sizeof(bool))};
     broadcast->echo.holds_echo = asked->command[0];
@@ -124,8 +124,8 @@ void broadcast_receive(struct broadcast *broadcast, uint32_t port,
 {
     const Wire__Note blank = WIRE__NOTE__INIT,
                      *packed = broadcast_step->note ? broadcast_step->note : &blank;
-    const struct graph_algo_note note = {packed->id, packed->value, packed->level,
-                                         (uint8_t)packed->kind, packed->searching};
+    const struct graph_algo_note note = {packed->id,    packed->value,         packed->level,
+                                         packed->round, (uint8_t)packed->kind, packed->searching};
     broadcast_hear(broadcast, broadcast_step);
     if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__ECHO)
         graph_algo_receive(&broadcast->echo, port, &note);

@@ -1,15 +1,25 @@
 #include "core/broadcast/probe.h"
 
 #include "core/broadcast/broadcast.h"
+#include "core/graph/rounds.h"
 
 #include <sys/param.h>
+
+/* A note may reach a node before GO does, so both say how many nodes take part. */
+static Wire__BroadcastStep step_of(const struct probe *probe, Wire__BroadcastStep__Step step)
+{
+    Wire__BroadcastStep broadcast_step = broadcast_step_of(step);
+    broadcast_step.nodes = probe->plan.nodes;
+    return broadcast_step;
+}
 
 static void send_note(void *context, const struct graph_algo *from, uint32_t port,
                       const struct graph_algo_note *note)
 {
     (void)from;
     struct broadcast *broadcast = context;
-    Wire__BroadcastStep broadcast_step = broadcast_step_of(WIRE__BROADCAST_STEP__STEP__NOTE);
+    Wire__BroadcastStep broadcast_step =
+        step_of(&broadcast->probe, WIRE__BROADCAST_STEP__STEP__NOTE);
     broadcast_step.hops = broadcast->probe.hops + 1;
     broadcast->probe.unacknowledged++;
     broadcast_send(broadcast, port, broadcast_step, note);
@@ -20,7 +30,7 @@ static uint32_t send_to_children(const struct broadcast *broadcast, Wire__Broadc
     uint32_t children = 0;
     for (uint32_t port = 0; port < broadcast->echo.degree; port++) {
         if (broadcast->echo.ports[port].edge == GRAPH_ALGO_BRANCH) {
-            broadcast_send(broadcast, port, broadcast_step_of(step), NULL);
+            broadcast_send(broadcast, port, step_of(&broadcast->probe, step), NULL);
             children++;
         }
     }
@@ -36,8 +46,9 @@ static void wake(struct broadcast *broadcast)
     struct graph_algo_port *ports = alloc_zeroed(echo->degree + 1, sizeof *ports);
     for (uint32_t port = 0; port < echo->degree; port++)
         ports[port].neighbour = echo->ports[port].neighbour;
-    probe->plan = (struct graph_algo_plan){graph_algo_algorithm_named(broadcast->asked->algorithm),
-                                           send_note, broadcast};
+    probe->plan =
+        (struct graph_algo_plan){graph_algo_algorithm_named(broadcast->asked->algorithm), send_note,
+                                 broadcast, probe->plan.nodes, broadcast->asked->id};
     probe->graph_algo =
         graph_algo_make(&probe->plan, echo->id, ports, echo->degree, echo->is_source);
     if (probe->plan.algorithm->needs_tree)
@@ -60,6 +71,7 @@ static void gather(struct broadcast *broadcast)
     standing.depth = graph_algo->depth;
     standing.degree = graph_algo->degree;
     standing.messages = probe->received;
+    standing.setup_messages = rounds_setup_messages(graph_algo->rounds);
     standing.hops = probe->answer_hops;
     replies_add_standing(&broadcast->replies, &standing);
     send_to_children(broadcast, WIRE__BROADCAST_STEP__STEP__GATHER);
@@ -93,6 +105,7 @@ static void spread(struct broadcast *broadcast)
 void probe_start(struct broadcast *broadcast)
 {
     broadcast->probe.start_ms = broadcast->all->outbox->now_ms;
+    broadcast->probe.plan.nodes = (uint32_t)broadcast->echo.sum;
     broadcast->probe.engaged = true;
     spread(broadcast);
     rest_if_acknowledged(broadcast);
@@ -125,6 +138,8 @@ void probe_receive(struct broadcast *broadcast, uint32_t port,
     struct probe *probe = &broadcast->probe;
     if (!broadcast->echo.done || probe->over)
         return;
+    if (!probe->graph_algo.awake)
+        probe->plan.nodes = broadcast_step->nodes;
     if (broadcast_step->step == WIRE__BROADCAST_STEP__STEP__NOTE) {
         take_note(broadcast, port, broadcast_step->hops, note);
         owe_acknowledgement(broadcast, port);

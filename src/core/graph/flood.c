@@ -1,5 +1,5 @@
-/* This file has plain flooding, and the two algorithms that flood again whenever they hear
- * something better: Bellman-Ford, and the election of the smallest id. */
+/* This file has flooding, plain and under each synchronizer, and the two algorithms that flood
+ * again whenever they hear something better: Bellman-Ford, and the election of the smallest id. */
 #include "core/graph/steps.h"
 
 static void start_everywhere(struct graph_algo *graph_algo)
@@ -50,8 +50,16 @@ static void follow_smaller(struct graph_algo *graph_algo, uint32_t port,
 
 const struct graph_algo_algorithm graph_algo_flood = {
     .name = "flood", .start = start_flood, .receive = follow_first};
-const struct graph_algo_algorithm graph_algo_synchronizer = {
-    .name = "synchronizer", .start = start_flood, .receive = follow_first, .in_rounds = true};
+const struct graph_algo_algorithm graph_algo_synchronizer = {.name = "synchronizer",
+                                                             .start = start_flood,
+                                                             .receive = follow_first,
+                                                             .rounds = GRAPH_ALGO_ALPHA};
+const struct graph_algo_algorithm graph_algo_beta = {
+    .name = "beta", .start = start_flood, .receive = follow_first, .rounds = GRAPH_ALGO_BETA};
+const struct graph_algo_algorithm graph_algo_gamma = {
+    .name = "gamma", .start = start_flood, .receive = follow_first, .rounds = GRAPH_ALGO_GAMMA};
+const struct graph_algo_algorithm graph_algo_covers = {
+    .name = "covers", .start = start_flood, .receive = follow_first, .rounds = GRAPH_ALGO_COVERS};
 const struct graph_algo_algorithm graph_algo_bellman_ford = {
     .name = "bellman-ford", .start = start_at_source, .receive = follow_nearer};
 const struct graph_algo_algorithm graph_algo_min_id = {

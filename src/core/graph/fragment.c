@@ -48,7 +48,11 @@ static bool is_lighter(struct weight left, struct weight right)
 static struct graph_algo_note note_of(enum graph_algo_kind kind, uint32_t level,
                                       struct weight weight, bool searching)
 {
-    return (struct graph_algo_note){weight.low, weight.high, level, (uint8_t)kind, searching};
+    return (struct graph_algo_note){.id = weight.low,
+                                    .value = weight.high,
+                                    .level = level,
+                                    .kind = (uint8_t)kind,
+                                    .searching = searching};
 }
 
 static void consider(struct fragment *self, uint32_t port, struct weight weight)

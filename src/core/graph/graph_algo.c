@@ -12,12 +12,15 @@ const struct graph_algo_algorithm *graph_algo_algorithm_at(size_t index)
     static const struct graph_algo_algorithm *const all[] = {
         &graph_algo_flood,    &graph_algo_convergecast, &graph_algo_echo,
         &graph_algo_dijkstra, &graph_algo_bellman_ford, &graph_algo_synchronizer,
+        &graph_algo_beta,     &graph_algo_gamma,        &graph_algo_covers,
         &graph_algo_min_id,   &graph_algo_extinction,   &graph_algo_merge};
     return index < COUNT_OF(all) ? all[index] : NULL;
 }
 
 const struct graph_algo_algorithm *graph_algo_algorithm_named(const char *name)
 {
+    if (strcmp(name, "alpha") == 0)
+        return &graph_algo_synchronizer;
     const struct graph_algo_algorithm *algorithm;
     for (size_t i = 0; (algorithm = graph_algo_algorithm_at(i)); i++)
         if (strcmp(algorithm->name, name) == 0)
@@ -27,14 +30,25 @@ const struct graph_algo_algorithm *graph_algo_algorithm_named(const char *name)
 
 const char *graph_algo_kind_name(enum graph_algo_kind kind)
 {
-    static const char *const names[GRAPH_ALGO_KINDS] = {
-        [GRAPH_ALGO_EXPLORE] = "explore",   [GRAPH_ALGO_ECHO] = "echo",
-        [GRAPH_ALGO_ANNOUNCE] = "announce", [GRAPH_ALGO_PHASE] = "phase",
-        [GRAPH_ALGO_ACCEPT] = "accept",     [GRAPH_ALGO_REJECT] = "reject",
-        [GRAPH_ALGO_CONNECT] = "connect",   [GRAPH_ALGO_INITIATE] = "initiate",
-        [GRAPH_ALGO_TEST] = "test",         [GRAPH_ALGO_REPORT] = "report",
-        [GRAPH_ALGO_REROOT] = "reroot",     [GRAPH_ALGO_PULSE] = "pulse",
-        [GRAPH_ALGO_LAST] = "last-pulse"};
+    static const char *const names[GRAPH_ALGO_KINDS] = {[GRAPH_ALGO_EXPLORE] = "explore",
+                                                        [GRAPH_ALGO_ECHO] = "echo",
+                                                        [GRAPH_ALGO_ANNOUNCE] = "announce",
+                                                        [GRAPH_ALGO_PHASE] = "phase",
+                                                        [GRAPH_ALGO_ACCEPT] = "accept",
+                                                        [GRAPH_ALGO_REJECT] = "reject",
+                                                        [GRAPH_ALGO_CONNECT] = "connect",
+                                                        [GRAPH_ALGO_INITIATE] = "initiate",
+                                                        [GRAPH_ALGO_TEST] = "test",
+                                                        [GRAPH_ALGO_REPORT] = "report",
+                                                        [GRAPH_ALGO_REROOT] = "reroot",
+                                                        [GRAPH_ALGO_PULSE] = "pulse",
+                                                        [GRAPH_ALGO_LAST] = "last-pulse",
+                                                        [GRAPH_ALGO_GO] = "go",
+                                                        [GRAPH_ALGO_CLAIM] = "claim",
+                                                        [GRAPH_ALGO_GROW] = "grow",
+                                                        [GRAPH_ALGO_JOIN] = "join",
+                                                        [GRAPH_ALGO_DISSOLVE] = "dissolve",
+                                                        [GRAPH_ALGO_ACK] = "ack"};
     return names[kind];
 }
 
@@ -63,16 +77,17 @@ void graph_algo_start(struct graph_algo *graph_algo)
     if (graph_algo->awake)
         return;
     graph_algo->awake = true;
-    graph_algo->plan->algorithm->start(graph_algo);
-    if (graph_algo->plan->algorithm->in_rounds)
+    if (graph_algo->plan->algorithm->rounds)
         rounds_start(graph_algo);
+    else
+        graph_algo->plan->algorithm->start(graph_algo);
 }
 
 void graph_algo_receive(struct graph_algo *graph_algo, uint32_t port,
                         const struct graph_algo_note *note)
 {
     graph_algo_start(graph_algo);
-    if (graph_algo->plan->algorithm->in_rounds)
+    if (graph_algo->plan->algorithm->rounds)
         rounds_receive(graph_algo, port, note);
     else
         graph_algo->plan->algorithm->receive(graph_algo, port, note);

@@ -24,8 +24,15 @@ enum graph_algo_kind {
     GRAPH_ALGO_TEST,     /* level; id and value: the fragment */
     GRAPH_ALGO_REPORT,   /* id and value: the lightest way out */
     GRAPH_ALGO_REROOT,
-    GRAPH_ALGO_PULSE, /* the sender's round is over */
-    GRAPH_ALGO_LAST,  /* as a pulse, and it will have no more rounds */
+    /* The rest are a synchronizer's. In all but the last, id is a cluster and level its cover. */
+    GRAPH_ALGO_PULSE, /* round and value: a subtree's progress */
+    GRAPH_ALGO_LAST,  /* as a pulse, and the subtree will have no more rounds */
+    GRAPH_ALGO_GO,    /* round: the cluster's clock; value: whether the cluster is silent */
+    GRAPH_ALGO_CLAIM,
+    GRAPH_ALGO_GROW, /* value: the hops that the fringe has left to grow */
+    GRAPH_ALGO_JOIN, /* value: whether the sender is at home in it */
+    GRAPH_ALGO_DISSOLVE,
+    GRAPH_ALGO_ACK, /* level: the kind of note that came */
     GRAPH_ALGO_KINDS,
 };
 
@@ -33,6 +40,7 @@ struct graph_algo_note {
     uint64_t id;
     uint64_t value;
     uint32_t level;
+    uint32_t round; /* under a synchronizer, the one in which it was sent */
     uint8_t kind;
     bool searching;
 };
@@ -42,8 +50,15 @@ enum graph_algo_edge { GRAPH_ALGO_UNDECIDED, GRAPH_ALGO_BRANCH, GRAPH_ALGO_SPARE
 struct graph_algo_port {
     uint64_t neighbour;
     uint8_t edge;
-    bool odd_round; /* for the synchronizer, as is the next */
-    bool closed;
+};
+
+/* Which synchronizer keeps an algorithm's rounds. It stops only when every node is done. */
+enum graph_algo_rounds {
+    GRAPH_ALGO_NO_ROUNDS,
+    GRAPH_ALGO_ALPHA,
+    GRAPH_ALGO_BETA,
+    GRAPH_ALGO_GAMMA,
+    GRAPH_ALGO_COVERS,
 };
 
 struct graph_algo;
@@ -55,7 +70,7 @@ struct graph_algo_algorithm {
                     const struct graph_algo_note *note);
     bool elects;     /* it has no source */
     bool needs_tree; /* from graph_algo_inherit_tree() */
-    bool in_rounds;  /* under the synchronizer, which stops only when every node is done */
+    enum graph_algo_rounds rounds;
 };
 
 /* What all nodes of one driver share. send must not call back into the algorithm. */
@@ -64,6 +79,9 @@ struct graph_algo_plan {
     void (*send)(void *context, const struct graph_algo *from, uint32_t port,
                  const struct graph_algo_note *note);
     void *context;
+    /* For drawing covers. All nodes must be given the same. */
+    uint32_t nodes;
+    uint64_t seed;
 };
 
 struct graph_algo {
@@ -90,8 +108,8 @@ struct graph_algo {
 };
 
 extern const struct graph_algo_algorithm graph_algo_flood, graph_algo_convergecast, graph_algo_echo,
-    graph_algo_dijkstra, graph_algo_bellman_ford, graph_algo_synchronizer, graph_algo_min_id,
-    graph_algo_extinction, graph_algo_merge;
+    graph_algo_dijkstra, graph_algo_bellman_ford, graph_algo_synchronizer, graph_algo_beta,
+    graph_algo_gamma, graph_algo_covers, graph_algo_min_id, graph_algo_extinction, graph_algo_merge;
 
 /* NULL past the last. */
 const struct graph_algo_algorithm *graph_algo_algorithm_at(size_t index);

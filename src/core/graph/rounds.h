@@ -1,7 +1,9 @@
-/* Runs an algorithm in rounds, for graph_algo.c. This is Awerbuch's alpha synchronizer, on
- * ordered links. A node ends each round with a pulse on every link, and the algorithm sees a
- * round's notes only when every neighbour's pulse is in. It sees them in the order of the ports,
- * so its course does not depend on any delay. */
+/* Runs an algorithm in rounds under a synchronizer, for graph_algo.c. A node plays a round when
+ * its covers (cover.h) say that all notes of the round before have come. The algorithm sees them in
+ * the order of the ports, so its course depends on no delay, and on no choice of synchronizer.
+ *
+ * A node's clock passes a round when that round's notes are acknowledged. Under the stars a pulse
+ * follows each note on its own link, so none is. */
 #pragma once
 
 #include "core/graph/graph_algo.h"
@@ -9,4 +11,9 @@
 void rounds_start(struct graph_algo *graph_algo);
 void rounds_receive(struct graph_algo *graph_algo, uint32_t port,
                     const struct graph_algo_note *note);
+/* Every note that the node sends passes through here. */
+void rounds_stamp(struct rounds *rounds, struct graph_algo_note *note);
+/* How many of its notes built covers, or kept the rounds before the algorithm's first. 0 for NULL.
+ */
+uint64_t rounds_setup_messages(const struct rounds *rounds);
 void rounds_free(struct rounds *rounds);

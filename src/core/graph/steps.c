@@ -1,15 +1,19 @@
 #include "core/graph/steps.h"
 
 #include "base/alloc.h"
+#include "core/graph/rounds.h"
 
 /* Far more than honest neighbours can make a node hold (promise 7). */
-enum { MAX_HELD_PER_PORT = 64 };
+enum { MAX_HELD_PER_PORT = 1024 };
 
 void graph_algo_send(const struct graph_algo *graph_algo, uint32_t port,
                      struct graph_algo_note note)
 {
-    if (port != GRAPH_ALGO_NO_PORT)
-        graph_algo->plan->send(graph_algo->plan->context, graph_algo, port, &note);
+    if (port == GRAPH_ALGO_NO_PORT)
+        return;
+    if (graph_algo->rounds)
+        rounds_stamp(graph_algo->rounds, &note);
+    graph_algo->plan->send(graph_algo->plan->context, graph_algo, port, &note);
 }
 
 uint32_t graph_algo_send_on_branches(const struct graph_algo *graph_algo, uint32_t except,

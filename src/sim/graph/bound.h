@@ -4,7 +4,9 @@
 
 #include "sim/graph/trial.h"
 
-/* Formulas speak of n nodes, m edges, the radius r from the root, and the tree's depth d. */
+/* Formulas speak of n nodes, m edges, the radius r from the root, and the tree's depth d. Those
+ * of gamma and covers also speak of the s messages of the set-up, the c links of the clusters,
+ * l = cover_build_span() and t = cover_build_levels(). */
 struct bound {
     const char *formula;
     const char *order; /* as the textbooks give it, with D for the diameter */

@@ -11,7 +11,8 @@ enum timing_kind timing_worst_for(const struct graph_algo_algorithm *algorithm)
 {
     if (algorithm == &graph_algo_min_id || algorithm == &graph_algo_extinction)
         return TIMING_LARGEST_FIRST;
-    return algorithm == &graph_algo_dijkstra || algorithm == &graph_algo_merge
+    return algorithm == &graph_algo_dijkstra || algorithm == &graph_algo_merge ||
+                   algorithm == &graph_algo_gamma || algorithm == &graph_algo_covers
                ? TIMING_SLOWEST
                : TIMING_LONG_WAY_FIRST;
 }

@@ -1,5 +1,7 @@
 #include "sim/graph/trial.h"
 
+#include "core/graph/rounds.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -87,6 +89,7 @@ static void measure_tree(struct trial *trial)
     trial->shortest_paths = true;
     for (uint32_t node = 0; node < trial->topology->nodes; node++) {
         const struct graph_algo *graph_algo = &trial->nodes[node];
+        trial->setup_messages += rounds_setup_messages(graph_algo->rounds);
         trial->agreeing += graph_algo->root == trial->root;
         trial->radius = MAX(trial->radius, distances[node]);
         trial->depth = MAX(trial->depth, graph_algo->depth);
@@ -100,15 +103,16 @@ static bool run_on(struct trial *trial, const struct trial *tree, struct error *
 {
     struct graph_network network = {
         trial, .timing = timing_make(trial->timing, trial->topology, trial->source, trial->seed)};
-    const struct graph_algo_plan plan = {trial->algorithm, send_note, &network};
+    const struct graph_algo_plan plan = {trial->algorithm, send_note, &network,
+                                         trial->topology->nodes, trial->seed};
     make_nodes(trial, &plan, tree);
     deliver_all(&network);
     measure_tree(trial);
     transit_free(&network.transit);
     timing_free(&network.timing);
     return !network.transit.count ||
-           fail(error, "more than %d messages are in flight at once; take a smaller graph",
-                TRIAL_MAX_IN_FLIGHT);
+           fail(error, "%s has more than %d messages in flight at once; take a smaller graph",
+                trial->algorithm->name, TRIAL_MAX_IN_FLIGHT);
 }
 
 bool trial_run(struct trial *trial, struct error *error)

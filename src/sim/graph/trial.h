@@ -23,6 +23,7 @@ struct trial {
     struct graph_algo_port *ports;
     uint64_t messages;
     uint64_t messages_of[GRAPH_ALGO_KINDS];
+    uint64_t setup_messages; /* of a synchronizer, and among the messages */
     uint64_t longest_ticks;
     double time;       /* when the last node learned its final answer */
     double quiet_time; /* of the last delivery */
