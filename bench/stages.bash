@@ -39,5 +39,10 @@ table_one() {
     timed pipeline run_stages pipeline.yaml
     row "Two stages of nine 2 s tasks, $joined workers, with each: speed-up" % \
         "$serial_us / $(median pipeline) * 100" '' '' '>=' 570
+    # As in the paper, a worker that would wait for the others runs a duplicate.
+    sed "s|run: \"|speculate: true, &echo >>$scratch/begun; |" barrier.yaml >duplicates.yaml
+    run_stages duplicates.yaml
+    row "Two stages of nine 2 s tasks, $joined workers, with speculate: attempts" runs \
+        "$(wc -l <begun)" 'Table I' "15 + 3 * $joined" '<=' 1
     stop_pool
 }

@@ -50,7 +50,7 @@ load messages
     mentions "$output" '^--restarts takes'
     run -1 bounded muster-example-pingpong --pool
     mentions "$output" 'has no pool'
-    for example in pingpong jacobi replicas; do
+    for example in pingpong jacobi replicas cooperation; do
         mentions "$(bounded "muster-example-$example" --help)" '^Example'
         run -2 bounded "muster-example-$example" nonsense
     done
@@ -65,6 +65,13 @@ load messages
     mentions "$right" '^steps [0-9]+ error [0-9.]+e-0[7-9]$'
     same "$(bounded muster-example-jacobi sync 12 --members 5)" "$right"
     same "$(bounded muster-example-jacobi no-wait 12 --members 7 --check)" "$right"
+}
+
+@test "a client and a server get one total in all five ways to cooperate" {
+    for way in call rendezvous moves no-wait request; do
+        run -0 bounded muster-example-cooperation "$way" --check
+        mentions "$output" '^total 65ea7c678d7c2328 suspended [0-9]+%$'
+    done
 }
 
 @test "one replica in three may lie or die, and two may not" {
