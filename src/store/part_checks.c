@@ -16,15 +16,12 @@ void part_checks_advance(struct part_checks *checks, struct blob_transfer *blob_
     if (next < checks->first || next > end_of(checks)) {
         buffer_clear(&checks->list);
         checks->asked = NULL;
-    } else if (next > checks->first) {
-        buffer_drop_front(&checks->list, (next - checks->first) * sizeof(struct part_check));
+        checks->first = next;
     }
-    checks->first = next;
     const struct blob_transfer_options *options = &blob_transfer->options;
     const struct transfer_peer *source = map_get(&blob_transfer->peers, options->source);
     const uint64_t offset = end_of(checks) * BLOB_TRANSFER_PART_BYTES;
-    const bool needs_page =
-        !checks->given_up && offset < blob->size && end_of(checks) - next <= PART_CHECKS_PAGE;
+    const bool needs_page = !checks->given_up && offset < blob->size;
     if (needs_page && source && source != checks->asked) {
         const Wire__Transfer want =
             blob_transfer_message(WIRE__TRANSFER__KIND__WANT_CHECKS, blob, offset);

@@ -2,8 +2,9 @@
  * from its first byte to that part's last. A receiver computes that hash anyway, so checking costs
  * it nothing. The checks come from the source, a page at a time, so no helper vouches for itself.
  *
- * While the source is away or has none to give, parts pass without them. The hash of the whole is
- * checked in any case. Only the blob transfer's own files call this. */
+ * All pages are asked for ahead of their parts, so a source that leaves in mid-transfer is not
+ * missed. Parts for which it has given none pass without them while it is away. The hash of the
+ * whole is checked in any case. Only the blob transfer's own files call this. */
 #pragma once
 
 #include "store/blob_transfer_state.h"
@@ -20,7 +21,7 @@ struct part_checks {
     bool given_up;
 };
 
-/* Drops those before the part next, and asks for a page if few are left. */
+/* Asks for the next page that it lacks, from the part next on. */
 void part_checks_advance(struct part_checks *checks, struct blob_transfer *blob_transfer,
                          const struct blob *blob, uint64_t next);
 /* Takes a CHECKS. */

@@ -39,6 +39,7 @@ static void start_over(struct partial_blob *partial)
     catalog_forget(partial->store, AREA_PARTIAL, &partial->blob);
     blob_digest_finish(partial->digest, &(struct blob){0});
     partial->offset = 0;
+    partial->unchecked = false;
 }
 
 static void hash_partial(struct partial_blob *partial)
@@ -50,6 +51,7 @@ static void hash_partial(struct partial_blob *partial)
         !blob_digest_file(partial->digest, fd, -1, partial->blob.size, &partial->offset) ||
         partial->offset > partial->blob.size)
         start_over(partial);
+    partial->unchecked = partial->offset > 0;
     file_close(&fd);
 }
 
@@ -99,12 +101,16 @@ static bool hash_part(struct partial_blob *partial, const struct blob_part *part
 {
     EVP_MD_CTX *before = part->has_check ? blob_digest_copy(partial->digest) : NULL;
     blob_digest_add(partial->digest, part->bytes, part->size);
-    if (!before)
+    if (!before) {
+        partial->unchecked |= part->from_helper;
         return true;
+    }
     const struct part_check found = part_check_of(partial->digest);
     const bool sound = memcmp(&found, &part->check, sizeof found) == 0;
     EVP_MD_CTX_free(sound ? before : partial->digest);
-    if (!sound)
+    if (sound)
+        partial->unchecked = false;
+    else
         partial->digest = before;
     return sound;
 }
@@ -191,6 +197,11 @@ enum partial_blob_result partial_blob_append(struct partial_blob *partial,
     enum partial_blob_result result = take_parts(partial, parts, error);
     if (result == PARTIAL_BLOB_OPEN && partial->offset == partial->blob.size)
         result = finish(partial, error);
+    /* A check covers all bytes so far, so the fault may lie with any that had none. */
+    if (result == PARTIAL_BLOB_WRONG_PART && partial->unchecked) {
+        start_over(partial);
+        return PARTIAL_BLOB_MOVED;
+    }
     /* A disk that is full gets its room back. */
     if (result == PARTIAL_BLOB_WRONG_HASH || result == PARTIAL_BLOB_FAILED)
         start_over(partial);

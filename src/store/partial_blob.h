@@ -15,6 +15,7 @@ struct partial_blob {
     uint64_t offset;         /* of the first byte that is neither written nor hashed */
     struct file_stamp stamp; /* of the partial file, unless offset is 0 */
     bool disturbed; /* another process has changed that file, so a wrong hash may be its fault */
+    bool unchecked; /* since the last check, it has taken bytes from a helper or an older file */
 };
 
 /* See part_checks.h. */
@@ -39,7 +40,7 @@ enum partial_blob_result {
     PARTIAL_BLOB_PRESENT,
     PARTIAL_BLOB_WRONG_HASH,
     PARTIAL_BLOB_WRONG_PART, /* the one at offset has failed its check, and was not written */
-    PARTIAL_BLOB_MOVED,      /* the file was cut or removed, so go on from its new end */
+    PARTIAL_BLOB_MOVED,      /* the file was cut, removed or doubted: go on from its new end */
     PARTIAL_BLOB_FAILED,
 };
 

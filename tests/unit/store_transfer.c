@@ -2,6 +2,8 @@
 
 #include "store/catalog.h"
 #include "store/file_stamp.h"
+#include "store/part_checks.h"
+#include "store/pull.h"
 
 #include <fcntl.h>
 
@@ -336,16 +338,80 @@ static void the_source_sends_only_what_follows_a_wrong_part(void **state)
     assert_int_equal(net->sites[GIVER].sent_bytes, LARGE_BYTES - SOUND_BYTES);
 }
 
+static void set_source_away(struct net *net, bool away)
+{
+    net->sites[GIVER].deaf = away;
+    (away ? blob_transfer_peer_down : blob_transfer_peer_up)(net->sites[TAKER].blob_transfer,
+                                                             GIVER);
+}
+
 static void without_the_source_only_the_whole_is_checked(void **state)
 {
     struct net *net = *state;
     struct outcome outcome;
     const struct blob blob = fetch_from_helpers(net, &outcome);
-    net->sites[GIVER].deaf = true;
-    blob_transfer_peer_down(net->sites[TAKER].blob_transfer, GIVER);
+    set_source_away(net, true);
     assert_string_equal(net_await(net, &outcome), "");
     blobs_expect_held(net->sites[TAKER].store, &blob, 1);
     assert_int_equal(net->sites[GIVER].sent_bytes, 0);
+}
+
+static void a_wrong_part_that_passes_unchecked_ends_in_a_right_file(void **state)
+{
+    struct net *net = *state;
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    set_source_away(net, true);
+    net->sites[SPARE].spoilt_offset = net->sites[OTHER].spoilt_offset = BLOB_TRANSFER_PART_BYTES;
+    const struct blob_transfer *taker = net->sites[TAKER].blob_transfer;
+    while (!pull_written(taker, &blob))
+        net_step(net);
+    while (pull_written(taker, &blob) && !outcome.call_count)
+        net_step(net);
+    assert_false(store_has(net->sites[TAKER].store, &blob));
+    set_source_away(net, false);
+    assert_string_equal(net_await(net, &outcome), "");
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+}
+
+static void a_helper_is_not_blamed_for_a_part_that_passed_unchecked(void **state)
+{
+    struct net *net = *state;
+    struct outcome outcome;
+    const struct blob blob = fetch_from_helpers(net, &outcome);
+    set_source_away(net, true);
+    net->sites[SPARE].spoilt_offset = net->sites[OTHER].spoilt_offset = BLOB_TRANSFER_PART_BYTES;
+    while (pull_written(net->sites[TAKER].blob_transfer, &blob) <= BLOB_TRANSFER_PART_BYTES)
+        net_step(net);
+    net->sites[SPARE].spoilt_offset = net->sites[OTHER].spoilt_offset = 0;
+    set_source_away(net, false);
+    while (!outcome.call_count && !net->failed_helpers)
+        net_step(net);
+    assert_int_equal(net->failed_helpers, 0);
+    blobs_expect_held(net->sites[TAKER].store, &blob, 1);
+}
+
+static void all_checks_are_taken_ahead_of_their_parts(void **state)
+{
+    struct net *net = *state;
+    enum { PARTS = 5 * PART_CHECKS_PAGE };
+    struct blob_transfer *taker = net->sites[TAKER].blob_transfer;
+    const struct blob blob = {.size = (uint64_t)PARTS * BLOB_TRANSFER_PART_BYTES};
+    struct part_check page[PART_CHECKS_PAGE] = {0};
+    struct part_checks checks = {0};
+    part_checks_advance(&checks, taker, &blob, 0);
+    for (struct letter *letter; (letter = deque_pop_front(&net->letters));) {
+        Wire__Transfer answer = *letter->transfer;
+        answer.data = (ProtobufCBinaryData){sizeof page, (uint8_t *)page};
+        part_checks_receive(&checks, map_get(&taker->peers, GIVER), &answer);
+        part_checks_advance(&checks, taker, &blob, 0);
+        net_free_letter(letter);
+    }
+    set_source_away(net, true);
+    part_checks_advance(&checks, taker, &blob, PARTS - 1);
+    struct blob_part last = {0};
+    assert_true(part_checks_apply(&checks, PARTS - 1, &last) && last.has_check);
+    part_checks_free(&checks);
 }
 
 int main(void)
@@ -356,6 +422,9 @@ int main(void)
         BLOB_TRANSFER_TEST(a_wrong_part_is_never_written_and_costs_only_its_sender),
         BLOB_TRANSFER_TEST(the_source_sends_only_what_follows_a_wrong_part),
         BLOB_TRANSFER_TEST(without_the_source_only_the_whole_is_checked),
+        BLOB_TRANSFER_TEST(a_wrong_part_that_passes_unchecked_ends_in_a_right_file),
+        BLOB_TRANSFER_TEST(a_helper_is_not_blamed_for_a_part_that_passed_unchecked),
+        BLOB_TRANSFER_TEST(all_checks_are_taken_ahead_of_their_parts),
         BLOB_TRANSFER_TEST(a_long_list_arrives_in_a_durable_store),
         BLOB_TRANSFER_TEST(a_blob_that_cannot_be_synced_is_lost_alone),
         BLOB_TRANSFER_TEST(a_blob_from_an_earlier_process_is_synced_by_its_fetch),
