@@ -22,9 +22,8 @@ extern "C" {
 
 enum { MUSTER_SERVICE_MAX_NAME_BYTES = 255, MUSTER_SERVICE_MAX_TEXT_BYTES = 1024 };
 
-/* Only one thread at a time may update or withdraw it. A child that is forked must not. As with a
- * listening socket, an offer that is not withdrawn also stands while such a child lives and has not
- * called exec. */
+/* Only one thread at a time may update or withdraw it. A child that is forked does not share the
+ * offer, and must not use it. */
 typedef struct muster_service muster_service;
 
 /* text is one line, such as an address. The offer stands until it is withdrawn or this process

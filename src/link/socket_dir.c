@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "base/unforked.h"
 #include "host/kernel/descriptor.h"
 
 #include <errno.h>
@@ -78,7 +79,8 @@ static int open_socket(const char *directory, bool listens)
     snprintf(path.sun_path, sizeof path.sun_path, "%s/" SOCKET_NAME,
              descriptor_path(directory_fd).text);
     const struct sockaddr *address = (const struct sockaddr *)&path;
-    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    const int fd = listens ? socket(AF_UNIX, type, 0) : unforked_socket(AF_UNIX, type);
     const bool opened =
         fd >= 0 && (listens ? bind(fd, address, sizeof path) == 0 && listen(fd, SOMAXCONN) == 0
                             : connect(fd, address, sizeof path) == 0);

@@ -13,7 +13,8 @@ bool socket_dir_write(const char *directory, const char *name, const struct buff
                       struct error *error);
 void socket_dir_remove(const char *directory, const char *name);
 
-/* The directory's Unix socket, however long its path. Both return a descriptor, or -1. */
+/* The directory's Unix socket, however long its path. Both return a descriptor, or -1. A child that
+ * is forked does not have the second's, so what a program holds of a node ends with it. */
 int socket_dir_listen(const char *directory, struct error *error);
 int socket_dir_connect(const char *directory, struct error *error);
 void socket_dir_remove_socket(const char *directory);

@@ -1,11 +1,12 @@
 /* Uses <muster/service.h> as its lines of input say, and prints one line for each:
  *
- *     offer NAME TEXT    update TEXT    withdraw    offered    find NAME SECONDS ROOM */
+ *     offer NAME TEXT    update TEXT    withdraw    offered    find NAME SECONDS ROOM    fork */
 #include <muster/service.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_ROOM = 4 };
 
@@ -38,6 +39,11 @@ int main(void)
             puts("ok");
         } else if (strcmp(words[0], "offered") == 0) {
             puts(muster_service_is_offered(service) ? "yes" : "no");
+        } else if (strcmp(words[0], "fork") == 0) {
+            const pid_t child = fork();
+            if (!child)
+                _exit((int)sleep(100));
+            printf("%d\n", child);
         } else {
             find(words[1], strtod(words[2], NULL), strtoul(words[3], NULL, 10));
         }

@@ -111,8 +111,13 @@ told() {
     eventually told 'find db 30 4' '2 other three'
     eventually told 'find db 30 1' '1 other'
     same "$(tell 'find absent 0.1 4')" 0
+    # A child that it leaves behind does not keep the offer.
+    tell fork >>pids
+    same "$(tell 'update four')" ok
+    eventually finds b four other
     started=$offerer stop KILL
     eventually finds b other
+    kill "$(tail -1 pids)"
 }
 
 @test "the example's client finds its server" {
