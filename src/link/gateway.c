@@ -336,6 +336,17 @@ uint64_t gateway_pool(const struct gateway *gateway)
     return gateway->pool;
 }
 
+struct digest gateway_derive_secret(const struct gateway *gateway, const char *purpose)
+{
+    struct {
+        uint8_t key[32];
+        struct digest purpose;
+    } both = {.purpose = digest_of(purpose, strlen(purpose))};
+    certificate_require(EVP_PKEY_get_raw_private_key(gateway->credentials.key, both.key,
+                                                     &(size_t){sizeof both.key}));
+    return digest_of(&both, sizeof both);
+}
+
 uint16_t gateway_port(const struct gateway *gateway)
 {
     return gateway->port;

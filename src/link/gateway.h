@@ -9,6 +9,7 @@
 #pragma once
 
 #include "link/address.h"
+#include "link/digest.h"
 #include "wire/link.pb-c.h"
 #include "wire/overlay.pb-c.h"
 
@@ -97,6 +98,8 @@ void gateway_enrol_self(struct gateway *gateway, uint64_t id);
 void gateway_close(struct gateway *gateway);
 
 uint64_t gateway_pool(const struct gateway *gateway);
+/* A secret that every coordinator of the pool arrives at, for that purpose alone. */
+struct digest gateway_derive_secret(const struct gateway *gateway, const char *purpose);
 /* 0 unless it listens. */
 uint16_t gateway_port(const struct gateway *gateway);
 const struct address *gateway_advertised(const struct gateway *gateway);

@@ -233,6 +233,7 @@ void link_bear_silence(struct link *link)
 
 void link_set_patience(struct link *link, uint32_t ticks)
 {
+    link->patient = false;
     link->patience_ticks = ticks;
 }
 

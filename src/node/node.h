@@ -47,6 +47,7 @@ struct node_parts {
     const char *local_socket; /* its directory for that socket, or NULL */
     const char
         *pool_directory; /* with that socket: what the programs of its home dial the pool by */
+    bool deaf;           /* it opens no port for them */
     struct ledger_writer_outputs outputs;
     struct replicator *replicator; /* a pool's coordinator's, or NULL */
     struct guardian *guardian;

@@ -6,6 +6,7 @@ load helper
 load pool
 load sandbox
 load code
+load search
 
 confining_pool() {
     serve
@@ -144,11 +145,38 @@ confining_pool() {
         run -1 task "muster $command"
         mentions "$output" 'a confined task has no login'
     done
-    PATH=$MUSTER_BUILD/tests:$PATH
     same "$(bounded searcher 20000 --pool --slots 2)" 'complete 20000 200010000 20000'
     same "$(bounded messenger --pool --members 2 posts collectives)" posts collectives
     cp "$MUSTER_BUILD/tests/messenger" "$shared"
     same "$(muster run --pool --together -N0 "$shared/messenger" posts ::: 1 2)" posts
+}
+
+@test "confined helpers steal from each other, and finish, with no coordinator" {
+    confining_pool
+    lender x --sandbox --share "$shared"
+    log_in ann
+    ln -s "$shared/met" met
+    MUSTER_HOME=$BATS_TEST_TMPDIR/ann SLOW=$shared start searcher 20000 --pool >out
+    leader=$started
+    eventually met 2 3
+    started=$coordinator stop KILL
+    touch "$shared/go"
+    ends_well "$leader"
+    same "$(<out)" "$(complete_to 20000)"
+}
+
+@test "confined members of a group talk on with no coordinator, though one node takes no links" {
+    confining_pool
+    lender x --sandbox --share "$shared" --no-listen
+    start messenger "$shared" stream --pool >out
+    group=$started
+    eventually has_lines 2 "$shared/progress"
+    started=$coordinator stop KILL
+    eventually has_lines $(($(wc -l <"$shared/progress") + 2)) "$shared/progress"
+    serve
+    touch "$shared/stop"
+    ends_well "$group"
+    same "$(<out)" stream
 }
 
 @test "a timeout, a cancel and kill -9 end every process, and usage is counted" {

@@ -11,7 +11,7 @@ complete_to() {
     echo "complete $1 $(($1 * ($1 + 1) / 2)) $1"
 }
 
-# met COUNT FIELD: that many processes (1) or threads (2) have had work.
+# met COUNT FIELD: that many processes (1), threads (2) or nodes (3) have had work.
 met() {
     [[ -e met ]] && (($(cut -d' ' -f"$2" met | sort -u | wc -l) >= $1))
 }

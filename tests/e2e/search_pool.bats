@@ -94,6 +94,30 @@ finish_search() {
     finish_search
 }
 
+@test "the spare tasks of a search that ended with no coordinator do not wait for its leader" {
+    serve
+    worker a --slots 2
+    start_search 2
+    started=$coordinator stop KILL
+    finish_search
+    serve
+    muster wait 1
+    # To wait in vain takes 10 s.
+    muster tasks 1 --json | holds 'map(select(.seq > 2).runtime_s) | length > 0 and max < 9'
+}
+
+@test "a user's helper that freezes is written off, though its node speaks for it" {
+    serve
+    worker a --slots 2 --no-sandbox
+    log_in ann
+    MUSTER_HOME=$BATS_TEST_TMPDIR/ann start_search 2
+    frozen=$(helpers | head -1)
+    kill -STOP "$frozen"
+    finish_search
+    kill -CONT "$frozen"
+    eventually gone "$frozen"
+}
+
 @test "a search works on through a change of leader" {
     three_coordinators
     worker w --slots 2

@@ -50,7 +50,8 @@ static void linger(const struct plan *shared)
     if (!*shared->go || access(shared->go, F_OK) == 0)
         return;
     const int fd = open(shared->met, O_WRONLY | O_APPEND | O_CREAT, 0600);
-    dprintf(fd, "%d %ld\n", getpid(), syscall(SYS_gettid));
+    const char *node = getenv("MUSTER_NODE");
+    dprintf(fd, "%d %ld %s\n", getpid(), syscall(SYS_gettid), node ? node : "-");
     close(fd);
     usleep(10000);
 }

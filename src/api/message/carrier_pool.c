@@ -51,7 +51,7 @@ static void take_roll(struct pool_carrier *pool, Wire__TeamRoll **roll)
 {
     const struct messaging_plan *plan = &pool->carrier.plan;
     if ((*roll)->n_seats != plan->members ||
-        (!pool->roll && !pool->relay && !direct_links_start(&pool->team.direct_links, *roll)))
+        (!pool->roll && !pool->relay && !team_start_links(&pool->team, *roll)))
         quit("the group's processes are of different versions");
     const Wire__TeamSeat *own = (*roll)->seats[plan->self];
     if (own->life != pool->team.hello.life || own->dead)
@@ -135,7 +135,7 @@ static uint64_t pump(struct carrier *carrier, struct messaging *messaging)
         for (uint32_t member = 0; pool->roll_is_new && member < carrier->plan.members; member++) {
             if (pool->roll->seats[member]->dead)
                 messaging_lose(messaging, member);
-            else if (!direct_links_has_link(&pool->team.direct_links, member))
+            else if (!team_has_link(&pool->team, member))
                 messaging_reroute(messaging, member);
         }
         pool->roll_is_new = false;
@@ -154,7 +154,6 @@ static void leave(struct carrier *carrier)
     session->hooks = (struct session_hooks){.warn = on_warning};
     team_close(&pool->team);
     session_close(session);
-    team_free(&pool->team);
     proto_free(pool->roll);
     proto_free(pool->roll_call.roll);
     deque_free(&pool->early, proto_free);

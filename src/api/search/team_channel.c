@@ -24,8 +24,7 @@ static void on_frame(void *context, uint32_t member, const void *frame, size_t s
 static void on_route_changed(void *context, uint32_t member)
 {
     struct team_channel *channel = context;
-    search_peers_set_linked(&channel->peers, member,
-                            direct_links_has_link(&channel->team.direct_links, member));
+    search_peers_set_linked(&channel->peers, member, team_has_link(&channel->team, member));
 }
 
 static void on_noted(void *context, uint32_t seat, Wire__TeamNote *note)
@@ -47,7 +46,7 @@ static void on_seated(void *context, uint32_t seat, bool present)
 {
     struct team_channel *channel = context;
     set_cut_off(channel, false);
-    if (channel->team.direct_links.self == TEAM_UNNUMBERED)
+    if (channel->team.self == TEAM_UNNUMBERED)
         session_fail(&channel->session, "the search was over before this task began");
     else
         search_peers_set_seated(&channel->peers, seat, present);
@@ -86,7 +85,7 @@ Wire__SearchNote *team_channel_receive(struct channel *base)
         note = channel->peers.start ? search_trouble_note(session->error.text)
                                     : search_dismissal_note();
     if (note && note->body_case == WIRE__SEARCH_NOTE__BODY_START && note->start->roll)
-        direct_links_start(&channel->team.direct_links, note->start->roll);
+        team_start_links(&channel->team, note->start->roll);
     if (note)
         note->run = channel->run;
     return note;
@@ -120,14 +119,13 @@ void team_channel_open(struct team_channel *channel, uint64_t room, Wire__Search
     start->roll = team_new_roll(1);
     proto_free(start->roll->seats[0]);
     start->roll->seats[0] = proto_copy(&channel->team.hello);
-    direct_links_start(&channel->team.direct_links, start->roll);
+    team_start_links(&channel->team, start->roll);
 }
 
 void team_channel_close(struct team_channel *channel)
 {
     team_close(&channel->team);
     session_close(&channel->session);
-    team_free(&channel->team);
     search_peers_free(&channel->peers);
     if (channel->peers.start)
         proto_free(channel->peers.start->roll);

@@ -2,12 +2,14 @@
  * at the coordinator, where each says hello to the one that calls the roll. A frame takes a direct
  * link if there is one, and is otherwise relayed through the room. So frames may be lost, or
  * overtaken when the route changes, and the owner puts them in order with protocol/window.h.
+ * A confined process has no network, so its node keeps the links (node_links.h).
  *
  * Each process enters the room again whenever the session's link or the room's host comes back. */
 #pragma once
 
-#include "api/team/direct_links.h"
+#include "api/team/node_links.h"
 #include "client/pool/session.h"
+#include "link/direct_links.h"
 
 #include <limits.h>
 
@@ -41,19 +43,26 @@ struct team_plan {
     uint32_t busy_frames; /* a member that has been sent so many is dialled; 0 for no links */
 };
 
-/* A zeroed one may be closed and freed. */
+/* A zeroed one may be closed. */
 struct team {
     struct session *session;
     struct team_hooks hooks;
+    uint32_t self;
+    uint32_t members;
+    bool confined; /* it has the node's links, and not its own */
     struct direct_links direct_links;
+    struct node_links node_links;
     Wire__Room entry;
     Wire__TeamSeat hello; /* this process */
     char host[HOST_NAME_MAX + 1];
     uv_timer_t retry; /* runs while the caller of the roll has not answered, or the room is taken */
 };
 
-/* The session is open. Links wait for direct_links_start(). */
+/* The session is open. Links wait for team_start_links(). */
 void team_open(struct team *team, struct session *session, const struct team_plan *plan);
+/* Once the process has its number. False if the roll is known to have no sound key. */
+bool team_start_links(struct team *team, const Wire__TeamRoll *roll);
+bool team_has_link(const struct team *team, uint32_t member);
 /* The session's up and received hooks must call these two. False if it is not about the room. */
 void team_relink(struct team *team);
 bool team_receive(struct team *team, const Wire__Message *message);
@@ -64,9 +73,8 @@ void team_send(struct team *team, uint32_t member, const Wire__TeamSeat *seat, c
 /* Through the room. */
 void team_say(struct team *team, uint32_t seat, const Wire__TeamNote *note);
 
-/* The session must hang up between these two. */
+/* Before the session hangs up. */
 void team_close(struct team *team);
-void team_free(struct team *team);
 
 /* With empty seats and a new secret. */
 Wire__TeamRoll *team_new_roll(uint32_t seats);

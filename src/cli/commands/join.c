@@ -139,6 +139,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         .id = joiner->identity.self.id,
         .local_socket = keep_path(joiner, alloc_format("%s/" HOME_LOCAL_SOCKET, area)),
         .pool_directory = credentials,
+        .deaf = joiner->links.deaf,
         .voter_records = keep_path(
             joiner, alloc_format("%s/vows-%016" PRIx64 ".db", area, joiner->identity.pool)),
         .result_spool = keep_path(

@@ -10,6 +10,7 @@
 #include "daemon/self_restart.h"
 #include "daemon/slurm_autoscaler.h"
 #include "daemon/stage_upgrade.h"
+#include "ledger/browse/browse.h"
 #include "ledger/job_size.h"
 #include "link/token.h"
 #include "node/coordinator/access.h"
@@ -19,6 +20,7 @@
 #include "node/coordinator/reserve.h"
 #include "node/coordinator/room_relay.h"
 #include "node/coordinator/tunnel_acceptor.h"
+#include "wire/proto.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,6 +102,7 @@ static void on_request(void *context, uint64_t peer, const Wire__Request *reques
 {
     struct server *server = context;
     replication_confirm_lead(&server->replication);
+    const struct link_peer *client = peers_client(node_peers(server->node_host.node), peer);
     struct error why;
     Wire__Response refusal = WIRE__RESPONSE__INIT;
     refusal.id = request->id;
@@ -108,7 +111,8 @@ static void on_request(void *context, uint64_t peer, const Wire__Request *reques
         !replication_check_revocation(&server->replication, request->node, &why))
         send_to_peer(server, peer, MESSAGE(RESPONSE, response, &refusal));
     else if (request->room)
-        room_relay_receive(&server->room_relay, peer, request->room);
+        room_relay_receive(&server->room_relay, peer, !client || client->role == LINK_USER,
+                           request->room);
     else
         query_server_request(server->query_server, peer, request);
 }
@@ -200,9 +204,21 @@ static bool open_gateway(struct server *server, struct error *error)
     return true;
 }
 
+static bool has_success(void *context, uint64_t job)
+{
+    const struct server *server = context;
+    Wire__Response *page = proto_new(&wire__response__descriptor);
+    const Wire__JobView *view = browse_job(query_server_ledger(server->query_server), job, page);
+    const bool has = view && view->done;
+    proto_free(page);
+    return has;
+}
+
 static bool open_query_server(struct server *server, struct error *error)
 {
-    server->room_relay = (struct room_relay){.context = server, .send = send_to_peer};
+    server->room_relay =
+        (struct room_relay){server, send_to_peer, has_success,
+                            .secret = gateway_derive_secret(server->gateway, "rooms")};
     server->query_server =
         query_server_open(server->node_host.node, server->gateway, server->ledger->sql.name, error);
     if (server->query_server)

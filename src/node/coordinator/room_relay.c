@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "host/clock.h"
 
-#include <stdbool.h>
+#include <endian.h>
 #include <stdlib.h>
 
 enum { MAX_MEMBER = 1 << 24, SETTLING_MS = 10000 };
@@ -78,15 +78,37 @@ static bool admit(struct room_relay *room_relay, uint64_t peer, const Wire__Room
     return true;
 }
 
-/* A search's spare task exits when it is refused. Without an answer it asks again. */
+/* A search's spare task exits when it is refused. Without an answer it asks again. A helper
+ * succeeds when its search is over, which tells of one that has ended while no coordinator was
+ * there. */
 static bool awaits_host(const struct room_relay *room_relay, const Wire__Room *message)
 {
     return message->kind == WIRE__ROOM__KIND__ENTER && !message->member &&
-           clock_steady_ms() < room_relay->settled_ms && !map_get(&room_relay->closed, message->id);
+           clock_steady_ms() < room_relay->settled_ms &&
+           !map_get(&room_relay->closed, message->id) &&
+           !room_relay->has_success(room_relay->context, message->job);
 }
 
-void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message)
+static void give_key(const struct room_relay *room_relay, uint64_t peer, uint64_t id)
 {
+    const struct {
+        struct digest secret;
+        uint64_t id;
+    } both = {room_relay->secret, htole64(id)};
+    struct digest key = digest_of(&both, sizeof both);
+    Wire__Room message = WIRE__ROOM__INIT;
+    message.kind = WIRE__ROOM__KIND__KEY;
+    message.data = (ProtobufCBinaryData){sizeof key.bytes, key.bytes};
+    pass(room_relay, peer, &message);
+}
+
+void room_relay_receive(struct room_relay *room_relay, uint64_t peer, bool is_user,
+                        const Wire__Room *message)
+{
+    if (message->kind == WIRE__ROOM__KIND__KEY && !is_user) {
+        give_key(room_relay, peer, message->id);
+        return;
+    }
     if (!room_relay->settled_ms)
         room_relay->settled_ms = clock_steady_ms() + SETTLING_MS;
     const struct seat *seat = map_get(&room_relay->seats, peer);
@@ -95,8 +117,10 @@ void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire
         if (!admit(room_relay, peer, message) && !awaits_host(room_relay, message))
             notify(room_relay, peer, WIRE__ROOM__KIND__CLOSED, 0);
     } else if (hearer && message->kind == WIRE__ROOM__KIND__SAY) {
-        Wire__Room said = *message;
+        Wire__Room said = WIRE__ROOM__INIT;
+        said.kind = WIRE__ROOM__KIND__SAY;
         said.member = seat->member;
+        said.data = message->data;
         pass(room_relay, hearer->peer, &said);
     }
 }

@@ -4,12 +4,17 @@
 #pragma once
 
 #include "base/map.h"
+#include "link/digest.h"
 #include "wire/message.h"
 
-/* Zeroed but for context and send, it is ready. */
+#include <stdbool.h>
+
+/* Zeroed but for the first four fields, it is ready. */
 struct room_relay {
     void *context;
     void (*send)(void *context, uint64_t peer, const Wire__Message *message);
+    bool (*has_success)(void *context, uint64_t job); /* one of its tasks has succeeded */
+    struct digest secret;                             /* from which each room's key follows */
     struct map rooms;
     struct map seats; /* by peer */
     /* Until then, a room's host may still be on its way back from the last coordinator. */
@@ -17,6 +22,8 @@ struct room_relay {
     struct map closed; /* the rooms whose hosts have come and gone before that */
 };
 
-void room_relay_receive(struct room_relay *room_relay, uint64_t peer, const Wire__Room *message);
+/* A user is given no room's key. */
+void room_relay_receive(struct room_relay *room_relay, uint64_t peer, bool is_user,
+                        const Wire__Room *message);
 void room_relay_peer_gone(struct room_relay *room_relay, uint64_t peer);
 void room_relay_free(struct room_relay *room_relay);

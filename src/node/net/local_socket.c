@@ -8,6 +8,7 @@
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 /* Above the ids of a coordinator's other clients. */
 #define FIRST_CLIENT_ID (UINT64_C(3) << 61)
@@ -18,6 +19,7 @@ struct local_socket {
     struct listener *listener; /* NULL once it is closed */
     struct map links;          /* by client */
     struct map room_proxies;   /* by client, for those that have spoken of a room */
+    size_t spare_links;        /* for those proxies */
     uint64_t accepted;
 };
 
@@ -33,7 +35,8 @@ static void pass_to_room(struct local_socket *local_socket, struct link *link,
     struct room_proxy *proxy = map_get(&local_socket->room_proxies, client);
     if (proxy)
         room_proxy_pass(proxy, word);
-    else if ((proxy = room_proxy_open(node_parts(local_socket->node), link, word)))
+    else if ((proxy = room_proxy_open(node_parts(local_socket->node), link, word,
+                                      &local_socket->spare_links)))
         map_put(&local_socket->room_proxies, client, proxy);
 }
 
@@ -101,7 +104,11 @@ struct local_socket *local_socket_open(struct node *node, const char *directory,
     if (fd < 0)
         return NULL;
     struct local_socket *local_socket = alloc_zeroed(1, sizeof *local_socket);
-    *local_socket = (struct local_socket){.node = node, .directory = alloc_string(directory)};
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    *local_socket = (struct local_socket){.node = node,
+                                          .directory = alloc_string(directory),
+                                          .spare_links = descriptors.rlim_cur / 4};
     local_socket->listener = listener_open(node_parts(node)->loop, fd, &hooks, local_socket);
     return local_socket;
 }

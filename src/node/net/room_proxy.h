@@ -1,7 +1,11 @@
-/* Lets a program that has no login, such as a confined task, take part in a room (wire/room.proto).
- * The local socket makes one for each client that speaks of a room. It dials the coordinator as
- * that program would have, and passes on nothing but what is said in rooms. If the coordinator's
- * link is lost, it closes the client's, so that the client knows that it has left the room. */
+/* Lets a program that has no login and no network, such as a confined task, be a member of one team
+ * (api/team/team.h). The local socket makes one for each client that speaks of a room. It dials the
+ * coordinator as that program would have, and passes on nothing but what is said in that room. It
+ * also keeps the program's direct links, which outlast the coordinator's absence.
+ *
+ * The program must not choose where its node connects. So a proxy that listens stamps its address
+ * with a key that the coordinator has for the room and gives to no user, and a proxy dials only an
+ * address that bears that stamp. Members that are not confined have none, and dial the proxy. */
 #pragma once
 
 #include "link/link.h"
@@ -9,10 +13,10 @@
 
 struct room_proxy;
 
-/* It takes no more from the client until it has passed on this first word. NULL, with the client's
- * link closing, if it cannot dial. */
+/* NULL, with the client's link closing, if the first word is no OPEN or it cannot dial. spare_links
+ * is as in direct_links.h. */
 struct room_proxy *room_proxy_open(const struct node_parts *parts, struct link *client,
-                                   const Wire__Room *first);
-void room_proxy_pass(const struct room_proxy *proxy, const Wire__Room *word);
+                                   const Wire__Room *first, size_t *spare_links);
+void room_proxy_pass(struct room_proxy *proxy, const Wire__Room *word);
 /* Once the client's link has closed. Takes NULL. */
 void room_proxy_close(struct room_proxy *proxy);

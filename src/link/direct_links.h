@@ -1,5 +1,6 @@
-/* Keeps direct TLS links between the members of a team. Both ends show
- * the one certificate of their group or search, which reaches them through the pool. */
+/* Keeps the direct TLS links of one member of a team (api/team/team.h). That member owns them, or
+ * its node does if it is confined. Both ends show the one certificate of their group or search,
+ * which reaches them through the pool. */
 #pragma once
 
 #include "base/deque.h"
@@ -14,13 +15,14 @@ struct direct_links_hooks {
     void (*changed)(void *context, uint32_t member);
 };
 
-/* Zeroed but for the first five fields, it is ready. */
+/* Zeroed but for the first six fields, it is ready. */
 struct direct_links {
     uv_loop_t *loop;
     struct direct_links_hooks hooks;
     uint32_t self;
     uint32_t members;
     uint32_t busy_frames;
+    size_t *spare_links; /* how many more it and others may have between them; NULL for no limit */
     char address[LINK_MAX_ADDRESS_BYTES + 1]; /* empty unless it listens */
 
     int fd; /* if it has an address, and no listener yet */
@@ -36,7 +38,7 @@ struct direct_links {
 void direct_links_make_secret(Wire__TeamRoll *roll);
 /* A member that cannot listen is reached through the pool, or by the links that it dials. */
 void direct_links_listen(struct direct_links *direct_links, const char *host);
-/* False if the roll has no sound key. */
+/* False if the roll has no sound key. It is called once. */
 bool direct_links_start(struct direct_links *direct_links, const Wire__TeamRoll *roll);
 bool direct_links_has_link(const struct direct_links *direct_links, uint32_t member);
 /* False if there is no link. */
@@ -44,6 +46,7 @@ bool direct_links_send(struct direct_links *direct_links, uint32_t member, const
                        size_t size);
 /* A frame has found no link. A member that misses enough is dialled, unless address is empty. */
 void direct_links_miss(struct direct_links *direct_links, uint32_t member, const char *address);
-/* The loop must run between these two. */
-void direct_links_close(struct direct_links *direct_links);
-void direct_links_free(struct direct_links *direct_links);
+/* Frees all, and no hook follows. With flush, the loop goes on to deliver what is queued. */
+void direct_links_close(struct direct_links *direct_links, bool flush);
+/* Whether only its own host can reach that address. */
+bool direct_links_is_loopback(const char *address);

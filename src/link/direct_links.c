@@ -1,5 +1,6 @@
-#include "api/team/direct_links.h"
+#include "link/direct_links.h"
 
+#include "base/text.h"
 #include "link/address.h"
 #include "link/dial.h"
 #include "link/link_private.h"
@@ -43,6 +44,21 @@ void direct_links_make_secret(Wire__TeamRoll *roll)
     OPENSSL_free(der.data);
     X509_free(certificate);
     EVP_PKEY_free(key);
+}
+
+static bool take_spare(const struct direct_links *direct_links)
+{
+    if (direct_links->spare_links && !*direct_links->spare_links)
+        return false;
+    if (direct_links->spare_links)
+        --*direct_links->spare_links;
+    return true;
+}
+
+static void return_spare(const struct direct_links *direct_links)
+{
+    if (direct_links->spare_links)
+        ++*direct_links->spare_links;
 }
 
 static struct direct_links_peer *peer_of(struct direct_links *direct_links, uint32_t member)
@@ -116,6 +132,7 @@ static void on_closed(struct link *link, const char *why)
     (void)why;
     struct direct_links *direct_links = link->owner;
     deque_remove(&direct_links->links, link);
+    return_spare(direct_links);
     if (link_user(link))
         replace_link(link_user(link), link, NULL);
 }
@@ -125,7 +142,7 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
     (void)peer;
     static const struct link_hooks hooks = {on_opened, on_received, on_closed};
     struct direct_links *direct_links = user;
-    if (direct_links->links.count >= MAX_ACCEPTED_LINKS) {
+    if (direct_links->links.count >= MAX_ACCEPTED_LINKS || !take_spare(direct_links)) {
         close(fd);
         return;
     }
@@ -135,6 +152,8 @@ static void on_accepted(void *user, int fd, const struct sockaddr *peer)
                   direct_links, &ignored);
     if (link)
         deque_push_back(&direct_links->links, link);
+    else
+        return_spare(direct_links);
 }
 
 static void on_starved(void *user, int code)
@@ -161,7 +180,9 @@ bool direct_links_start(struct direct_links *direct_links, const Wire__TeamRoll 
                                                                           roll->private_key.data,
                                                                           roll->private_key.len),
                                       .certificate = credentials_decode(roll->certificate)};
+    /* OpenSSL would refuse a certificate with a weaker signature. */
     const bool sound = credentials.key && credentials.certificate &&
+                       X509_get_signature_nid(credentials.certificate) == NID_ED25519 &&
                        X509_check_private_key(credentials.certificate, credentials.key);
     if (sound) {
         direct_links->pin = certificate_pin(credentials.certificate);
@@ -195,7 +216,8 @@ static void stop_dialling(void *user, const char *why, bool hopeless)
     struct link *link = peer->dialled;
     if (link)
         link_close(link, why);
-    peer->owner->dials -= peer->dial != NULL;
+    peer->owner->dials--;
+    return_spare(peer->owner);
     dial_close(peer->dial);
     words_free(&peer->addresses);
     peer->dial = NULL;
@@ -245,7 +267,7 @@ void direct_links_miss(struct direct_links *direct_links, uint32_t member, const
         return;
     struct direct_links_peer *peer = peer_of(direct_links, member);
     if (!peer->dial && ++peer->frames >= direct_links->busy_frames &&
-        uv_now(direct_links->loop) >= peer->next_dial_ms)
+        uv_now(direct_links->loop) >= peer->next_dial_ms && take_spare(direct_links))
         start_dialling(peer, address);
 }
 
@@ -254,24 +276,35 @@ static void ignore_change(void *context, uint32_t member)
     (void)context, (void)member;
 }
 
-void direct_links_close(struct direct_links *direct_links)
+void direct_links_close(struct direct_links *direct_links, bool flush)
 {
+    static const char why[] = "the member has left";
     direct_links->hooks.changed = ignore_change;
     if (direct_links->listener)
         listener_close(direct_links->listener);
     else if (direct_links->address[0])
         close(direct_links->fd);
-    for (size_t i = 0; i < direct_links->links.count; i++)
-        link_close(deque_at(&direct_links->links, i), "the member has left");
+    for (struct link *link; (link = deque_pop_front(&direct_links->links));) {
+        link->hooks.closed = NULL;
+        (flush ? link_finish : link_close)(link, why);
+        return_spare(direct_links);
+    }
     struct direct_links_peer *peer;
-    for (size_t cursor = 0; (peer = map_next(&direct_links->peers, &cursor));)
-        stop_dialling(peer, "the member has left", false);
-}
-
-void direct_links_free(struct direct_links *direct_links)
-{
+    for (size_t cursor = 0; (peer = map_next(&direct_links->peers, &cursor));) {
+        if (flush)
+            peer->dialled = NULL; /* so that its dial finishes it */
+        if (peer->dial)
+            stop_dialling(peer, why, false);
+    }
     SSL_CTX_free(direct_links->server);
     SSL_CTX_free(direct_links->client);
     deque_free(&direct_links->links, NULL);
     map_free(&direct_links->peers, free);
+    *direct_links = (struct direct_links){0};
+}
+
+bool direct_links_is_loopback(const char *address)
+{
+    return text_begins(address, "127.") || text_begins(address, "[::1]") ||
+           text_begins(address, "[::ffff:127.");
 }
