@@ -3,6 +3,7 @@
 
 #include "core/core.h"
 #include "ledger/ledger.h"
+#include "link/address.h"
 #include "node/coordinator/ledger_writer.h"
 #include "node/worker/runner.h"
 #include "wire/validate.h"
@@ -47,7 +48,8 @@ struct node_parts {
     const char *local_socket; /* its directory for that socket, or NULL */
     const char
         *pool_directory; /* with that socket: what the programs of its home dial the pool by */
-    bool deaf;           /* it opens no port for them */
+    const struct address *own_address; /* a coordinator's, whose host takes links for them */
+    bool deaf;                         /* it opens no port for them */
     struct ledger_writer_outputs outputs;
     struct replicator *replicator; /* a pool's coordinator's, or NULL */
     struct guardian *guardian;

@@ -118,6 +118,27 @@ finish_search() {
     eventually gone "$frozen"
 }
 
+@test "a user's search on several hosts outlives the coordinator and the helper beside it" {
+    require ip
+    unshare -rnm ip link add lan type bridge || skip 'network namespaces are not allowed'
+    cat >steps <<'END'
+source "$1/lan.bash"
+cp "$(command -v searcher)" /mnt
+on hub 'muster serve --listen 0.0.0.0:7070 --slots 1 --no-sandbox --detach'
+on desk1 "muster join $(on hub 'muster invite') --slots 1 --no-sandbox --detach"
+on laptop "muster login $(on hub 'muster invite --role user --name ann')"
+on laptop 'SLOW=/mnt searcher 20000 --pool' &
+eventually grep -qs hub /mnt/met
+eventually grep -q desk1 /mnt/met
+eventually has_lines 200 /mnt/met # by when the leader has long dialled both
+on hub 'muster down'
+touch /mnt/go
+wait $!
+END
+    same "$(bounded unshare -rnmpf --mount-proc --kill-child bash -e steps "$BATS_TEST_DIRNAME")" \
+        "$(complete_to 20000)"
+}
+
 @test "a search works on through a change of leader" {
     three_coordinators
     worker w --slots 2

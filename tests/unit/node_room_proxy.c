@@ -14,6 +14,7 @@ struct pool {
     struct gateway *gateway;
     struct room_relay relay;
     struct node_parts parts;
+    struct address own_address;
     size_t spare_links;
     Wire__TeamRoll *roll;
 };
@@ -144,7 +145,9 @@ static void open_pool(struct pool *pool, size_t spare_links)
 {
     static struct ledger ledger; /* so that the node is the coordinator's own */
     *pool = (struct pool){.relay = {pool, send_to_node, .has_success = has_success},
-                          .parts = {uv_default_loop(), .ledger = &ledger, .pool_directory = "gate"},
+                          .parts = {uv_default_loop(), .ledger = &ledger, .pool_directory = "gate",
+                                    .own_address = &pool->own_address},
+                          .own_address = room_proxy_own_address(uv_default_loop(), NULL),
                           .spare_links = spare_links,
                           .roll = proto_new(&wire__team_roll__descriptor)};
     direct_links_make_secret(pool->roll);

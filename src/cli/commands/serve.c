@@ -20,6 +20,7 @@
 #include "node/coordinator/reserve.h"
 #include "node/coordinator/room_relay.h"
 #include "node/coordinator/tunnel_acceptor.h"
+#include "node/net/room_proxy.h"
 #include "wire/proto.h"
 
 #include <stdio.h>
@@ -57,6 +58,7 @@ struct server {
     struct slurm_autoscaler *slurm_autoscaler;
     struct barrier_feeder barrier_feeder;
     struct room_relay room_relay;
+    struct address own_address;
     struct replication replication;
 };
 
@@ -188,6 +190,7 @@ static bool open_gateway(struct server *server, struct error *error)
         (server->listen && !server->replication.thread &&
          !gateway_listen(server->gateway, server->listen, server->advertise, error)))
         return false;
+    server->own_address = room_proxy_own_address(node_parts(node_host->node)->loop, server->listen);
     server->tunnel_acceptor = tunnel_acceptor_open(node_host->node, server->gateway);
     gateway_keep_owner(server->gateway);
     replication_attach(&server->replication, server->gateway);
@@ -342,6 +345,7 @@ static bool start(struct server *server, const struct flags *flags, struct error
                                      .voter_records = path_of(server, "vows.db"),
                                      .local_socket = path_of(server, HOME_LOCAL_SOCKET),
                                      .pool_directory = path_of(server, "gate"),
+                                     .own_address = &server->own_address,
                                      .hooks = {.admit = on_admit,
                                                .may_name = on_may_name,
                                                .request = on_request,

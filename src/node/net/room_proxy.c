@@ -113,7 +113,7 @@ static void take_key(struct room_proxy *proxy, ProtobufCBinaryData key)
     memcpy(proxy->key.bytes, key.data, key.len);
     if (proxy->links.busy_frames && !proxy->parts->deaf)
         direct_links_listen(&proxy->links, proxy->parts->ledger
-                                               ? "127.0.0.1"
+                                               ? proxy->parts->own_address->host
                                                : link_local_address(proxy->coordinator).host);
     struct digest stamp = stamp_of(proxy, proxy->links.address);
     Wire__TeamSeat seat = WIRE__TEAM_SEAT__INIT;
@@ -160,6 +160,27 @@ static void on_refused(void *user, const char *why)
     struct room_proxy *proxy = user;
     proxy->coordinator = NULL;
     link_finish(proxy->client, why);
+}
+
+struct address room_proxy_own_address(uv_loop_t *loop, const char *listen)
+{
+    struct address own = {.host = "127.0.0.1"}, wanted, bound;
+    struct error ignored;
+    if (!listen || !address_parse(listen, &wanted, &ignored))
+        return own;
+    /* Binding turns a name into a number, once for all proxies. */
+    char text[LINK_MAX_ADDRESS_BYTES + 1];
+    wanted.port = 0;
+    address_format(&wanted, text);
+    const int fd = address_listen(loop, text, &bound, &ignored);
+    if (fd < 0)
+        return own;
+    close(fd);
+    struct words addresses = {0};
+    address_list(&bound, &addresses);
+    address_parse(addresses.items[0], &own, &ignored);
+    words_free(&addresses);
+    return own;
 }
 
 struct room_proxy *room_proxy_open(const struct node_parts *parts, struct link *client,

@@ -13,6 +13,9 @@
 
 struct room_proxy;
 
+/* For a coordinator's own_address: where other machines reach one that has that --listen, which
+ * may be NULL. A worker takes the address by which it reaches the coordinator. */
+struct address room_proxy_own_address(uv_loop_t *loop, const char *listen);
 /* NULL, with the client's link closing, if the first word is no OPEN or it cannot dial. spare_links
  * is as in direct_links.h. */
 struct room_proxy *room_proxy_open(const struct node_parts *parts, struct link *client,
