@@ -62,42 +62,6 @@ bool sim_command_count(const char *name, const char *text, uint64_t least, uint6
                 least, most, text);
 }
 
-static bool read_seeds(const char *name, const char *text, uint64_t *first, uint64_t *last,
-                       struct error *error)
-{
-    if (!text)
-        return fail(error, "sim %s needs --seeds", name);
-    const char *dots = strstr(text, "..");
-    char *head = alloc_bytes(text, dots ? (size_t)(dots - text) : strlen(text));
-    const bool rising = units_count(head, UNITS_MAX, first, error) &&
-                        units_count(dots ? dots + 2 : text, UNITS_MAX, last, error) &&
-                        *first <= *last;
-    free(head);
-    return rising || fail(error, "--seeds takes a number, or a rising range such as 1..1000");
-}
-
-bool sim_command_parse_seeds(int argc, char **argv, const char *usage, struct sim_seeds *seeds,
-                             int *status)
-{
-    /* So that a trace is whole up to a failed assertion. */
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    *seeds = (struct sim_seeds){0};
-    const char *range = NULL;
-    bool trace = false;
-    const struct sim_option options[] = {{"seeds", .value = &range},
-                                         {"trace", .given = &trace},
-                                         {"json", .given = &seeds->json},
-                                         {0}};
-    struct error error;
-    if (!sim_command_parse(argc, argv, usage, options, status))
-        return false;
-    if (!read_seeds(argv[0], range, &seeds->first, &seeds->last, &error))
-        *status = sim_command_misused(argv[0], &error);
-    if (trace)
-        seeds->trace = seeds->json ? stderr : stdout;
-    return *status == 0;
-}
-
 int sim_command_misused(const char *name, const struct error *error)
 {
     fprintf(stderr, "muster: %s; see `muster sim %s --help`\n", error->text, name);

@@ -6,7 +6,6 @@
 
 #include <jansson.h>
 #include <stdint.h>
-#include <stdio.h>
 
 enum { SIM_COMMAND_BROKEN_PROMISE = 1, SIM_COMMAND_FAILED = 255 };
 
@@ -27,15 +26,6 @@ bool sim_command_parse(int argc, char **argv, const char *usage, const struct si
 bool sim_command_count(const char *name, const char *text, uint64_t least, uint64_t most,
                        uint64_t *count, struct error *error);
 
-struct sim_seeds {
-    uint64_t first, last;
-    FILE *trace; /* or NULL */
-    bool json;
-};
-
-/* As sim_command_parse(), for a command that takes --seeds, --trace and --json. */
-bool sim_command_parse_seeds(int argc, char **argv, const char *usage, struct sim_seeds *seeds,
-                             int *status);
 /* Both print the error and give SIM_COMMAND_FAILED. The first also points to the command's help. */
 int sim_command_misused(const char *name, const struct error *error);
 int sim_command_fail(const struct error *error);

@@ -1,8 +1,7 @@
 /* `muster sim directory` plays seeds of a pool whose names change their shapes. */
 #include "sim/commands/command.h"
+#include "sim/commands/seeds.h"
 #include "sim/trials/directory_trial.h"
-
-#include <inttypes.h>
 
 static const char usage[] =
     "Usage: muster sim directory --seeds A..B [--trace] [--json]\n"
@@ -16,39 +15,21 @@ static const char usage[] =
     "\n"
     "Example: muster sim directory --seeds 1..100\n";
 
-static int play(uint64_t first, uint64_t last, FILE *trace, bool json)
-{
-    struct directory_trial_report report = {0};
-    json_t *failures = json_array();
-    for (uint64_t seed = first; seed <= last && !ferror(stdout); seed++) {
-        struct error error;
-        if (directory_trial_play(seed, trace, &report, &error))
-            continue;
-        json_array_append_new(failures,
-                              json_pack("{sI ss}", "seed", (json_int_t)seed, "what", error.text));
-        if (!json)
-            printf("seed %" PRIu64 ": %s\n", seed, error.text);
-    }
-    const size_t failed = json_array_size(failures);
-    const uint64_t count = last - first + 1;
-    if (json)
-        sim_command_print_json(json_pack(
-            "{sI sI sI sI sI sO}", "seeds", (json_int_t)count, "faults", (json_int_t)report.faults,
-            "changes", (json_int_t)report.changes, "lookups", (json_int_t)report.judged,
-            "during_changes", (json_int_t)report.during, "failures", failures));
-    else
-        printf("seeds: %" PRIu64 ", failed: %zu, faults: %" PRIu64 ", changes of shapes: %" PRIu64
-               ", lookups judged: %" PRIu64 " (%" PRIu64 " during a change)\n",
-               count, failed, report.faults, report.changes, report.judged, report.during);
-    json_decref(failures);
-    return failed ? SIM_COMMAND_BROKEN_PROMISE : 0;
-}
-
 int sim_command_directory(int argc, char **argv)
 {
-    struct sim_seeds seeds;
+    struct seeds seeds;
     int status;
-    return sim_command_parse_seeds(argc, argv, usage, &seeds, &status)
-               ? play(seeds.first, seeds.last, seeds.trace, seeds.json)
-               : status;
+    if (!seeds_parse(&seeds, argc, argv, usage, &status))
+        return status;
+    struct error error;
+    struct directory_trial_report report = {0};
+    while (seeds_next(&seeds))
+        if (!directory_trial_play(seeds.current, seeds.trace, &report, &error))
+            seeds_fail(&seeds, SEEDS_NO_TIME, error.text);
+    const struct seeds_count counts[] = {{"faults", report.faults},
+                                         {"changes", report.changes},
+                                         {"lookups", report.judged},
+                                         {"during_changes", report.during},
+                                         {0}};
+    return seeds_finish(&seeds, counts, NULL);
 }
