@@ -1,6 +1,7 @@
 /* The small replicated values of libmuster, which a program reads and writes through the pool's
  * voters. */
 #include "api/api.h"
+#include "base/background.h"
 #include "client/lock/lock_thread.h"
 #include "host/clock.h"
 #include "host/condition.h"
@@ -186,7 +187,7 @@ muster_bound *muster_bound_open(const char *name, enum muster_direction directio
     pthread_mutex_init(&bound->mutex, NULL);
     condition_init(&bound->changed);
     if (!bound->lock_thread ||
-        !lock_thread_start_thread(&bound->thread, keep_exchanging, bound, api_error())) {
+        !background_start(&bound->thread, keep_exchanging, bound, api_error())) {
         bound_free(bound);
         return NULL;
     }

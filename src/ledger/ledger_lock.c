@@ -1,5 +1,6 @@
 #include "ledger/ledger_lock.h"
 
+#include "base/background.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/lock.h"
@@ -13,7 +14,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -173,13 +173,8 @@ static bool start_heartbeat(struct ledger_lock *ledger_lock, struct error *error
     ledger_lock->stop = wakeup_open();
     if (ledger_lock->stop < 0)
         return fail_errno(error, "cannot start a thread");
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    errno = pthread_create(&ledger_lock->thread, NULL, beat, ledger_lock);
-    ledger_lock->beating = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return ledger_lock->beating || fail_errno(error, "cannot start a thread");
+    ledger_lock->beating = background_start(&ledger_lock->thread, beat, ledger_lock, error);
+    return ledger_lock->beating;
 }
 
 struct ledger_lock *ledger_lock_take(int fd, const char *path, struct error *error)

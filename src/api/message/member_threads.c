@@ -1,11 +1,11 @@
 #include "api/message/member_threads.h"
 
+#include "base/background.h"
 #include "host/clock.h"
 #include "host/kernel/wakeup.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -291,16 +291,10 @@ bool member_threads_open(struct member_threads *member_threads, struct carrier *
     pthread_cond_init(&member_threads->news, &steady);
     pthread_cond_init(&member_threads->rest, &steady);
     pthread_condattr_destroy(&steady);
-    if (member_threads->alarm >= 0) {
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        errno = pthread_create(&member_threads->thread, NULL, stand_in, member_threads);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        if (!errno)
-            return true;
-    }
-    error_format_errno(error, "cannot start the group's I/O thread");
+    if (member_threads->alarm < 0)
+        error_format_errno(error, "cannot start a thread");
+    else if (background_start(&member_threads->thread, stand_in, member_threads, error))
+        return true;
     dismantle(member_threads);
     return false;
 }

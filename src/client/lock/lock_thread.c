@@ -1,12 +1,12 @@
 #include "client/lock/lock_thread.h"
 
+#include "base/background.h"
 #include "host/clock.h"
 #include "host/condition.h"
 #include "loop/loop.h"
 #include "wire/proto.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -77,17 +77,6 @@ static void *run(void *context)
     return NULL;
 }
 
-bool lock_thread_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
-                              struct error *error)
-{
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    const int code = pthread_create(thread, NULL, body, context);
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
-    return code == 0 || fail(error, "cannot start a thread: %s", strerror(code));
-}
-
 static bool start(struct lock_thread *lock_thread, const struct lock_endpoint *lock_endpoint,
                   struct error *error)
 {
@@ -97,7 +86,7 @@ static bool start(struct lock_thread *lock_thread, const struct lock_endpoint *l
     lock_thread->wakeup.data = lock_thread;
     lock_thread->lock_client =
         lock_client_open(&lock_thread->loop, lock_endpoint, on_news, lock_thread);
-    if (lock_thread_start_thread(&lock_thread->thread, run, lock_thread, error))
+    if (background_start(&lock_thread->thread, run, lock_thread, error))
         return true;
     uv_stop(&lock_thread->loop);
     run(lock_thread);

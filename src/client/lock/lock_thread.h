@@ -32,6 +32,3 @@ Wire__LockRequest lock_thread_lock_request(const char *name, uint32_t seats);
 Wire__LockRequest lock_thread_value_request(const char *name, Wire__Value *value);
 /* For ever if they are negative. */
 uint64_t lock_thread_timeout_ms(double seconds);
-/* With every signal blocked, as a library's threads should be. */
-bool lock_thread_start_thread(pthread_t *thread, void *(*body)(void *), void *context,
-                              struct error *error);

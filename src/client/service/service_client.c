@@ -1,7 +1,7 @@
 #include "client/service/service_client.h"
 
+#include "base/background.h"
 #include "client/home.h"
-#include "client/lock/lock_thread.h"
 #include "host/condition.h"
 #include "link/dial.h"
 #include "link/socket_dir.h"
@@ -153,7 +153,7 @@ struct service_client *service_client_open(const char *name,
     condition_init(&client->changed);
     uv_async_init(&client->loop, &client->wakeup, send_request);
     client->wakeup.data = client;
-    if (lock_thread_start_thread(&client->thread, run, client, error))
+    if (background_start(&client->thread, run, client, error))
         return client;
     release(client);
     return NULL;

@@ -3,6 +3,7 @@
  *
  * muster embedded executor FD DIRECTORY [OPTION]... COMMAND is the Python package's. The descriptor
  * and the directory are those of client/executor/executor.h. */
+#include "base/background.h"
 #include "base/console.h"
 #include "base/file.h"
 #include "cli/command.h"
@@ -15,7 +16,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -107,15 +107,8 @@ static bool start_relay(struct offer_relay *relay, int offers_fd, struct error *
     relay->offers_fd = offers_fd;
     close(list[0]);
     relay->list_fd = list[1];
-    /* The run reads its signals from a descriptor, so no thread may take one. */
-    sigset_t all, old_mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old_mask);
     pthread_t thread;
-    const int code = pthread_create(&thread, NULL, relay_offers, relay);
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
-    errno = code;
-    return code == 0 ? pthread_detach(thread) == 0 : fail_errno(error, "cannot start a thread");
+    return background_start(&thread, relay_offers, relay, error) && pthread_detach(thread) == 0;
 }
 
 static bool check_options(const struct options *options, struct error *error)
