@@ -151,7 +151,7 @@ static void perform(struct gateway *gateway, const struct deferred_action *actio
     if (action->kind == SEND_FIRST_CERTIFICATE) {
         struct error news;
         error_format(&news, "enrolled %s as %s %s, from %s", node->name,
-                     node->role == LINK_ADMIN ? "an" : "a", link_role_name(node->role),
+                     link_role_article(node->role), link_role_name(node->role),
                      action->link->peer.address);
         gateway->notice(gateway->user, news.text);
     }

@@ -78,6 +78,7 @@ void link_set_user(struct link *link, void *user);
 uint64_t link_bytes_sent(const struct link *link);
 size_t link_bytes_queued(const struct link *link);
 const char *link_role_name(enum link_role role);
+const char *link_role_article(enum link_role role); /* "a" or "an" */
 
 static inline bool link_role_is_person(enum link_role role)
 {

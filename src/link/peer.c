@@ -16,6 +16,11 @@ const char *link_role_name(enum link_role role)
     return names[role];
 }
 
+const char *link_role_article(enum link_role role)
+{
+    return role == LINK_ADMIN ? "an" : "a";
+}
+
 bool peer_check_name(const char *name, struct error *error)
 {
     const size_t size = strlen(name);

@@ -34,15 +34,11 @@ struct target {
     const char *path;
 };
 
-static bool cannot_write(const char *path, struct error *error)
-{
-    return fail_errno(error, "cannot write %.*s", SHOWN_PATH_BYTES, path);
-}
-
 static bool write_chunk(void *context, const char *bytes, size_t size, struct error *error)
 {
     const struct target *target = context;
-    return file_write_all(target->fd, bytes, size) || cannot_write(target->path, error);
+    return file_write_all(target->fd, bytes, size) ||
+           fail_errno(error, "cannot write %s", target->path);
 }
 
 static bool compress(const char *command, const struct record_output *output, struct target target,
@@ -71,5 +67,5 @@ bool compressor_save(const char *command, const struct record_output *output, in
                            ? compress(command, output, target, error)
                            : record_output_walk(output, write_chunk, &target, error);
     const bool closed = close(fd) == 0;
-    return saved && (closed || cannot_write(path, error));
+    return saved && (closed || fail_errno(error, "cannot write %s", path));
 }

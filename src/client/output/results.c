@@ -15,7 +15,7 @@
 #include <xxhash.h>
 
 /* A message must have room for the cause after the path. */
-enum { SHOWN_PATH_BYTES = 800, HASH_SUFFIX_BYTES = 17 };
+enum { HASH_SUFFIX_BYTES = 17 };
 
 /* Stands for a ".." that would lead out. No item is spelled so, since backslashes are doubled. */
 static const char escaped_parent[] = "\\..";
@@ -172,19 +172,14 @@ static char *path_of(const struct results *results, const struct template_values
     return buffer_take(&path);
 }
 
-static bool cannot_write(const char *path, struct error *error)
-{
-    return fail_errno(error, "cannot write %.*s", SHOWN_PATH_BYTES, path);
-}
-
 static bool store(const char *path, const char *draft, const struct record_output *output,
                   const char *compressor, struct error *error)
 {
     const int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (fd < 0)
-        return cannot_write(path, error);
+        return fail_errno(error, "cannot write %s", path);
     const bool stored = compressor_save(compressor, output, fd, path, error) &&
-                        (rename(draft, path) == 0 || cannot_write(path, error));
+                        (rename(draft, path) == 0 || fail_errno(error, "cannot write %s", path));
     if (!stored)
         unlink(draft);
     return stored;
@@ -201,8 +196,10 @@ static bool write_files(const struct results *results, const struct record *reco
     char *mark = path_of(results, &record->values, PART_SEQ);
     char *directory = file_parent(mark);
     char *draft = alloc_format("%s/.muster-%d.part", directory, (int)getpid());
-    bool stored = (file_make_directories(directory, 0777) || cannot_write(directory, error)) &&
-                  (unlink(mark) == 0 || errno == ENOENT || cannot_write(mark, error));
+    bool stored =
+        (file_make_directories(directory, 0777) ||
+         fail_errno(error, "cannot write %s", directory)) &&
+        (unlink(mark) == 0 || errno == ENOENT || fail_errno(error, "cannot write %s", mark));
     for (enum part part = PART_STDOUT; stored && part <= PART_SEQ; part++) {
         char *path = path_of(results, &record->values, part);
         stored =

@@ -30,7 +30,7 @@ static void describe(const Wire__Message *message, struct rule rule, struct buff
         const bool invites = request->kind == WIRE__REQUEST__KIND__INVITE &&
                              request->role <= WIRE__ROLE__ROLE_COORDINATOR;
         if (invites)
-            buffer_format(text, " %s %s", request->role == WIRE__ROLE__ROLE_ADMIN ? "an" : "a",
+            buffer_format(text, " %s %s", link_role_article((enum link_role)request->role),
                           link_role_name((enum link_role)request->role));
         object = invites ? request->name : request->node;
     }

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The first three imitate src/store and src/node/net, which this layer may not include. */
 enum {
     PART_BYTES = 256 << 10,
     CONNECT_MS = 500,
