@@ -64,6 +64,8 @@ END
         (.single_shape.lower_bound - 2 * (32 | sqrt) / 16 | fabs) < 1e-6' --weight-matrix pair
     printf '\xef\xbb\xbf# saved on Windows\r\n9.0e0, 9\r\n\r\n"9:1";"9:1"\r\n,' >saved
     match_has '.cost == 72' --nodes 144 --weight-matrix saved
+    printf 'sep=;\n9;9;;\n9:1;9:1;;\n' >saved
+    match_has '.cost == 72' --nodes 144 --weight-matrix saved
 }
 
 @test "repeats for each pair bear lost messages for those pairs" {
@@ -82,7 +84,8 @@ END
 |--weight-matrix|m has no rows
 1 2\n3|--weight-matrix|m:2: it has 1 cell, and the rows before it have 2
 1,,2|--weight-matrix|m:1: a cell is
-1,2,|--weight-matrix|m:1: its last cell is empty
+1,2,3\n1,2,|--weight-matrix|m:2: it has 2 cells
+#DIV/0!,1\n1,2|--weight-matrix|m:1: a cell is
 1,#N/A|--weight-matrix|m:1: a cell is
 0,5;1,5|--weight-matrix|m:1: a cell is
 0,5 1,5|--weight-matrix|write a half as 0.5

@@ -46,29 +46,34 @@ static bool take_cell(struct reader *reader, const char **text, struct error *er
     struct buffer shown = {0};
     text_add_printable(&shown, cell, 20);
     error_format(error,
-                 "%s:%zu: a cell is Q or P:Q, with %snumbers from %d to %u such as 9 or 2:1, "
+                 "%s:%zu: a cell is Q or P:Q, with %snumbers from %d to %u such as %s or 2:1, "
                  "not '%s'",
                  reader->path, reader->line, reader->whole ? "whole " : "", reader->whole,
-                 reader->most, buffer_text(&shown));
+                 reader->most, reader->whole ? "9" : "0.5", buffer_text(&shown));
     buffer_free(&shown);
     return false;
+}
+
+static bool is_empty(const char *cells)
+{
+    return !cells[strspn(cells, BLANKS ",;")];
 }
 
 static bool take_row(struct reader *reader, struct pair_matrix *matrix, const char *text,
                      struct error *error)
 {
     uint32_t cells = 0, separators = 0;
-    if (*text == '#' || !text[strspn(text, BLANKS ",;")])
+    /* A spreadsheet's error, such as #N/A, is no comment. */
+    if ((*text == '#' && strchr(" \t", text[1])) || text_begins(text, "sep=") || is_empty(text))
         return true;
-    for (; *(text += strspn(text, BLANKS)); cells++) {
+    for (; !is_empty(text); cells++) {
+        text += strspn(text, BLANKS);
         if (!take_cell(reader, &text, error))
             return false;
         text += strspn(text, BLANKS);
-        separators += *text == reader->separator;
+        separators += *text == reader->separator && !is_empty(text);
         text += *text == reader->separator;
     }
-    if (separators == cells)
-        return fail(error, "%s:%zu: its last cell is empty", reader->path, reader->line);
     if (separators && separators + 1 < cells)
         return fail(error, "%s:%zu: both blanks and '%c' part the cells; write a half as 0.5",
                     reader->path, reader->line, reader->separator);
