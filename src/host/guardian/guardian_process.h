@@ -12,6 +12,7 @@
 #include "host/guardian/alarm.h"
 #include "host/guardian/guardian.h"
 #include "host/guardian/guardian_task.h"
+#include "host/guardian/spawn.h"
 #include "host/guardian/task_memory.h"
 
 #include <pthread.h>
@@ -31,6 +32,7 @@ struct task_thread {
     bool is_parent;          /* of a lasting process or a sandbox, which may still be there */
     unsigned quiet_attempts; /* in a row, that wrote less than a pipe holds */
     struct alarm alarm;
+    struct spawn_variables variables; /* until it has no task */
 };
 
 /* The latest signal that came to the guardian from outside its own tree. */

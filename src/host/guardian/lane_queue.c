@@ -55,6 +55,8 @@ static void run_lane(struct guardian_process *guardian, struct guardian_task *ta
         }
     }
     guardian->idle_task_threads++;
+    buffer_free(&task_thread->variables.text);
+    task_thread->variables.job_mark = 0;
     if (!task_thread->reports.frames.size)
         return;
     pthread_mutex_unlock(&guardian->lock);

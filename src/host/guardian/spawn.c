@@ -24,7 +24,7 @@ enum { CHILD_STACK_BYTES = 32768, ENVIRONMENT_MAX_BYTES = 8 << 20 };
 /* Shared with the child, which runs in our memory until it executes. */
 struct launch {
     const struct spawn *spawn;
-    struct buffer setup_text;
+    struct spawn_variables *inherited;
     char **environment;
     size_t variable_count;
     char program_variable[PATH_MAX + 2]; /* "_=" and the path, as a shell would set it */
@@ -46,13 +46,28 @@ static void inherit(struct launch *launch, size_t own_count, char *variable)
         launch->environment[launch->variable_count++] = variable;
 }
 
+static bool read_variables(struct spawn_variables *variables, const Wire__Order *order,
+                           struct error *error)
+{
+    if (order->job_mark && order->job_mark == variables->job_mark)
+        return true;
+    variables->job_mark = 0;
+    buffer_resize(&variables->text, 0);
+    if (!order->environment_path[0])
+        return true;
+    if (!file_read_all(order->environment_path, ENVIRONMENT_MAX_BYTES, &variables->text))
+        return fail_errno(error, "cannot read %s", order->environment_path);
+    variables->job_mark = order->job_mark;
+    return true;
+}
+
 static bool build_environment(struct launch *launch, struct error *error)
 {
     const Wire__Order *order = launch->spawn->order;
-    struct buffer *text = &launch->setup_text;
+    if (!read_variables(launch->inherited, order, error))
+        return false;
+    const struct buffer *text = &launch->inherited->text;
     const bool from_setup = order->environment_path[0];
-    if (from_setup && !file_read_all(order->environment_path, ENVIRONMENT_MAX_BYTES, text))
-        return fail_errno(error, "cannot read %s", order->environment_path);
     size_t count = 0;
     for (size_t at = 0; at < text->size; at += strlen(text->data + at) + 1)
         count++;
@@ -208,10 +223,11 @@ static bool start_child(struct spawn *spawn, struct launch *launch, struct error
 
 bool spawn_start(struct spawn *spawn, struct error *error)
 {
-    struct launch launch = {.spawn = spawn};
+    struct spawn_variables own = {0};
+    struct launch launch = {.spawn = spawn, .inherited = spawn->kept ? spawn->kept : &own};
     const bool started = build_environment(&launch, error) && start_child(spawn, &launch, error);
     free(launch.environment);
     free(launch.named_slot);
-    buffer_free(&launch.setup_text);
+    buffer_free(&own.text);
     return started;
 }

@@ -3,11 +3,18 @@
  * whose program can be found. The guardian and the --busy-if probe call it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "wire/guardian.pb-c.h"
 
 #include <sys/resource.h>
 #include <sys/types.h>
+
+/* The variables that were last read for a marked job. They stay the same for all of its tasks. */
+struct spawn_variables {
+    uint64_t job_mark; /* or 0 */
+    struct buffer text;
+};
 
 struct spawn {
     const Wire__Order *order;
@@ -18,6 +25,7 @@ struct spawn {
     const struct rlimit *open_files; /* NULL to keep the guardian's */
     int cgroup;                      /* if above 0, from task_cgroup_make() */
     pid_t group;                     /* the process group that it joins, or 0 to lead its own */
+    struct spawn_variables *kept;    /* from one start to the next, or NULL */
     pid_t pid;                       /* out */
 };
 

@@ -43,6 +43,7 @@ bool task_run_spawn(struct task_attempt *attempt)
     char marker[64];
     guardian_task_marker(attempt->order->id, marker, sizeof marker);
     attempt->spawn.marker = marker;
+    attempt->spawn.kept = &attempt->task_thread->variables;
     attempt->spawn.group = attempt->guardian->task_group;
     attempt->spawn.cgroup = task_memory_open_cgroup(attempt->guardian, attempt->order);
     const bool started =
