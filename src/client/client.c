@@ -273,6 +273,11 @@ bool client_start(struct client *client, struct error *error)
     return true;
 }
 
+void client_hold_input(struct client *client)
+{
+    feeder_hold(client->feeder);
+}
+
 void client_set_slots(struct client *client, uint32_t slots)
 {
     feeder_set_slots(client->feeder, slots);

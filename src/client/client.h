@@ -53,6 +53,8 @@ void client_steer(struct client *client, Wire__Steer__Action action);
 /* Cancels the job, and ends with this error; NULL means that the reader has gone. */
 void client_fail(struct client *client, const char *why);
 void client_warn(struct client *client, const char *text);
+/* Before client_start(): it reads no task until the first client_set_slots(). */
+void client_hold_input(struct client *client);
 void client_set_slots(struct client *client, uint32_t slots);
 struct printer *client_printer(const struct client *client);
 const struct client_outcome *client_outcome(const struct client *client);

@@ -105,6 +105,9 @@ static void handle_for_worker(struct worker *worker, const struct event *event)
     case EVENT_OVERLOAD:
         eviction_relieve(worker, event->is_overloaded);
         break;
+    case EVENT_STRAIN:
+        start_gate_strain(&worker->start_gate, event->is_strained);
+        break;
     case EVENT_OWNER:
         owner_hear(worker, event->owner);
         break;
@@ -198,6 +201,7 @@ static void handle(struct core *core, const struct event *event)
     case EVENT_MEMORY:
     case EVENT_UNPAUSED:
     case EVENT_OVERLOAD:
+    case EVENT_STRAIN:
     case EVENT_OWNER:
         handle_for_worker(&core->worker, event);
         break;

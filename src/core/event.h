@@ -30,6 +30,7 @@ enum event_kind {
     EVENT_MEMORY,   /* memory, unasked, while attempts run */
     EVENT_UNPAUSED, /* paused_ms, which no timeout counts */
     EVENT_OVERLOAD, /* is_overloaded: each true stops an attempt, and none starts until a false */
+    EVENT_STRAIN,   /* is_strained: after a true, no attempt starts until a false */
     EVENT_OWNER,    /* owner */
     EVENT_ANSWERED, /* answered */
     EVENT_BLOB_WANTED,   /* wanted: answered by EFFECT_PULL, for one holder or several */
@@ -121,6 +122,7 @@ struct event {
         const Wire__MemorySample *memory;
         uint64_t paused_ms;
         bool is_overloaded;
+        bool is_strained;
         const struct owner_news *owner;
         struct {
             uint64_t broadcast;

@@ -5,6 +5,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+enum { PRESSURE_TICK_MS = 200 };
+
 bool node_host_prepare(struct node_host *host, const char *tmpdir, enum guardian_sharing sharing,
                        struct error *error)
 {
@@ -60,6 +62,27 @@ bool node_host_assemble(struct node_host *host, struct node_parts parts,
     return true;
 }
 
+static void on_pressure_timer(uv_timer_t *timer)
+{
+    struct node_host *host = timer->data;
+    const struct pressure_limits *limits = &host->limits;
+    if (limits->suspend_bytes)
+        host->has_suspended = pressure_suspend(guardian_process_id(host->guardian),
+                                               limits->suspend_bytes, host->has_suspended);
+    if (limits->no_swap || limits->io_percent)
+        node_step(host->node, &(struct event){EVENT_STRAIN, .is_strained = pressure_is_over(
+                                                                &host->pressure, limits)});
+}
+
+void node_host_watch_pressure(struct node_host *host)
+{
+    if (!host->limits.no_swap && !host->limits.io_percent && !host->limits.suspend_bytes)
+        return;
+    uv_timer_init(&host->loop, &host->pressure_timer);
+    host->pressure_timer.data = host;
+    uv_timer_start(&host->pressure_timer, on_pressure_timer, 0, PRESSURE_TICK_MS);
+}
+
 void node_host_run(struct node_host *host)
 {
     host->running = true;
@@ -81,6 +104,8 @@ void node_host_stop(struct node_host *host, const char *why)
 void node_host_finish(struct node_host *host)
 {
     struct error error;
+    if (host->pressure_timer.data)
+        uv_timer_stop(&host->pressure_timer);
     owner_monitor_stop(host->owner_monitor);
     if (host->node && !node_finish(host->node, &error))
         node_host_stop(host, error.text);
@@ -97,6 +122,7 @@ void node_host_close(struct node_host *host, bool spare_leftovers)
 void node_host_free(struct node_host *host)
 {
     owner_monitor_free(host->owner_monitor);
+    pressure_free(&host->pressure);
     node_free(host->node);
     sandbox_policy_free(host->sandbox_policy);
     store_close(host->store);

@@ -8,6 +8,8 @@
 #include "client/daemon_process.h"
 #include "daemon/idle_options.h"
 #include "daemon/sandbox_flags.h"
+#include "host/machine.h"
+#include "host/pressure.h"
 #include "host/slurm/slurm_allocation.h"
 #include "loop/loop.h"
 #include "node/net/peers.h"
@@ -20,6 +22,8 @@ struct node_host_options {
     const char *voters;
     bool passing; /* it will leave for good */
     struct words have;
+    enum machine_unit cpu_unit; /* what counts as a core for slots */
+    struct pressure_limits pressure;
     const struct slurm_allocation *slurm_allocation; /* of a rank */
     struct idle_options idle;
     struct sandbox_options sandbox;
@@ -47,6 +51,12 @@ struct node_host {
     bool failed;
     struct error error; /* the first failure */
 
+    /* For node_host_watch_pressure(). */
+    struct pressure_limits limits;
+    struct pressure pressure;
+    uv_timer_t pressure_timer;
+    bool has_suspended;
+
     /* The rest is used only by serve, join and agent. */
     struct daemon_process daemon; /* serve and join start and free it */
     Wire__Hello *capacity;
@@ -71,6 +81,9 @@ bool node_host_open_store(struct node_host *host, const char *directory, bool du
  * on_signal, and then calls node_start(). */
 bool node_host_assemble(struct node_host *host, struct node_parts parts,
                         struct lock_endpoint lock_endpoint, struct error *error);
+/* From now on it holds back or suspends this machine's tasks by the host's limits, if it has any.
+ */
+void node_host_watch_pressure(struct node_host *host);
 /* Runs the loop until it is stopped, unless the host has failed already. */
 void node_host_run(struct node_host *host);
 /* Commits the ledger. The caller then closes its links. */

@@ -14,6 +14,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <time.h>
@@ -66,6 +67,9 @@ static bool describe(struct node_host *host, const struct node_host_options *opt
     Wire__Hello *capacity = host->capacity;
     if (!capacity)
         return false;
+    if (options->cpu_unit)
+        capacity->slots = MIN(capacity->slots, machine_count(options->cpu_unit));
+    host->limits = options->pressure;
     if (options->slots && strcmp(options->slots, "0") == 0)
         capacity->slots = 0;
     else if (!options_slots(options->slots, capacity->slots, &capacity->slots, error))
@@ -166,6 +170,7 @@ bool node_host_start(struct node_host *host, struct node_parts parts, const char
     if (!node_start(host->node, error) || !offer_sandbox(host, error) ||
         (has_owner && !watch_for_owner(host, error)))
         return false;
+    node_host_watch_pressure(host);
     node_set_capacity(host->node, host->capacity);
     return true;
 }

@@ -12,6 +12,7 @@
 
 enum {
     TABLE_MAX_BYTES = 4 << 20,
+    SAMPLE_MS = 1000,
     NAME_FIELD = 2,
     BUSY_FIELD = 12, /* milliseconds in which the disk had something to do */
 };
@@ -52,7 +53,7 @@ void pressure_update(struct pressure *pressure, const char *memory, const char *
     buffer_add_text(&pressure->disks, disks);
 }
 
-void pressure_sample(struct pressure *pressure)
+static void sample(struct pressure *pressure)
 {
     struct buffer memory = {0}, disks = {0};
     file_read_all("/proc/vmstat", TABLE_MAX_BYTES, &memory);
@@ -60,6 +61,14 @@ void pressure_sample(struct pressure *pressure)
     pressure_update(pressure, buffer_text(&memory), buffer_text(&disks), clock_steady_ms());
     buffer_free(&memory);
     buffer_free(&disks);
+}
+
+bool pressure_is_over(struct pressure *pressure, const struct pressure_limits *limits)
+{
+    if (clock_steady_ms() >= pressure->sampled_ms + SAMPLE_MS)
+        sample(pressure);
+    return (limits->no_swap && pressure->swaps) ||
+           (limits->io_percent && pressure->disk_percent >= limits->io_percent);
 }
 
 void pressure_free(struct pressure *pressure)

@@ -1,4 +1,4 @@
-/* Tells whether this machine swaps and how busy its disks are, and suspends a local run's tasks
+/* Tells whether this machine swaps and how busy its disks are, and suspends a run's tasks
  * while memory is short. It serves --noswap, --limit and --memsuspend. */
 #pragma once
 
@@ -7,6 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+/* Each is 0 if it was not given. */
+struct pressure_limits {
+    bool no_swap;
+    uint32_t io_percent;    /* --limit "io N" */
+    uint64_t suspend_bytes; /* --memsuspend */
+};
 
 /* A zeroed one is ready. Its first sample only sets the starting point. */
 struct pressure {
@@ -19,10 +26,11 @@ struct pressure {
     struct buffer disks; /* the kernel's last table */
 };
 
-void pressure_sample(struct pressure *pressure);
-/* The same, from the texts of /proc/vmstat and /proc/diskstats. */
+/* Takes a sample from the texts of /proc/vmstat and /proc/diskstats. */
 void pressure_update(struct pressure *pressure, const char *memory, const char *disks,
                      uint64_t now_ms);
+/* Whether no task should start. It takes a new sample once a second. */
+bool pressure_is_over(struct pressure *pressure, const struct pressure_limits *limits);
 void pressure_free(struct pressure *pressure);
 
 /* Stops and continues the process groups that the guardian's children lead. All run while twice

@@ -1,6 +1,7 @@
 #include "launch/agent.h"
 
 #include "host/clock.h"
+#include "launch/pipe_receiver.h"
 #include "launch/ranks.h"
 #include "launch/run_peers.h"
 #include "link/backoff.h"
@@ -16,6 +17,7 @@ struct agent {
     struct node_host node_host;
     struct link *link;
     struct run_peer run_peer;
+    struct pipe_receiver pipe_receiver;
     bool over;
     /* The rest is for an agent that dials. */
     const struct rendezvous *rendezvous;
@@ -28,6 +30,8 @@ static void on_message(void *context, const Wire__Message *message)
     struct agent *agent = context;
     if (message->body_case == WIRE__MESSAGE__BODY_PEER_GRANT)
         run_peer_start(&agent->run_peer, &agent->node_host, agent->link, message->peer_grant);
+    else if (message->body_case == WIRE__MESSAGE__BODY_PIPED)
+        pipe_receiver_receive(&agent->pipe_receiver, message->piped);
 }
 
 static void on_up(void *user, struct link *link)
@@ -37,6 +41,7 @@ static void on_up(void *user, struct link *link)
     /* Ctrl-Z or Slurm may suspend the run. If its machine goes, sshd or Slurm ends this agent. */
     link_bear_silence(link);
     struct peers *peers = node_peers(agent->node_host.node);
+    pipe_receiver_start(&agent->pipe_receiver, agent->node_host.node);
     peers_set_hooks(peers, &(struct peers_hooks){agent, .received = on_message});
     peers_attach(peers, link, 0, "the run", VALIDATE_COORDINATOR);
 }
@@ -119,11 +124,14 @@ static int run_to_end(struct agent *agent, const struct error *error)
         node_host_stop(&agent->node_host, error->text);
     node_host_say_goodbye(&agent->node_host);
     node_host_finish(&agent->node_host);
+    pipe_receiver_stop(&agent->pipe_receiver);
     run_peer_close(&agent->run_peer);
     if (agent->link && !agent->uplink)
         link_finish(agent->link, "the agent is stopping");
     uplink_close(agent->uplink);
-    return node_host_end(&agent->node_host);
+    const int status = node_host_end(&agent->node_host);
+    pipe_receiver_free(&agent->pipe_receiver);
+    return status;
 }
 
 int agent_run(const struct node_host_options *options, uint64_t id, int read_fd, int write_fd)

@@ -136,8 +136,11 @@ int ranks_work(struct ranks *ranks, const struct options *options)
     if (!ranks->rendezvous && !ranks->sockets)
         return 0;
     char *slots = plan_describe_slots(options);
-    struct node_host_options node_host = {
-        .name = ranks->name, .slots = slots, .slurm_allocation = &ranks->slurm_allocation};
+    struct node_host_options node_host = {.name = ranks->name,
+                                          .slots = slots,
+                                          .cpu_unit = options->cpu_unit,
+                                          .pressure = options->pressure,
+                                          .slurm_allocation = &ranks->slurm_allocation};
     plan_describe_have(options, &node_host.have);
     const uint64_t id = COORDINATOR_NODE + ranks->launcher.rank;
     const int socket = ranks->sockets ? ranks_socket(ranks, 0, BRIDGE_LINK) : -1;

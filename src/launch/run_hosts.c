@@ -6,6 +6,7 @@
 #include "ssh/ssh_fanout.h"
 #include "wire/amount.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -56,6 +57,28 @@ static struct host_counts count_hosts(const struct run_hosts *run_hosts)
     return counts;
 }
 
+/* A stream is divided by the number of slots, and a task would take what is typed for ssh. */
+static bool awaits_every_host(const struct run_hosts *run_hosts)
+{
+    const Wire__Job *spec = run_hosts->plan->submit.spec;
+    return spec->shares_stream || spec->reads_terminal;
+}
+
+/* A task that cannot start, or must start again, would hold up the stream for ever. */
+static void share_stream(struct run_hosts *run_hosts, uint32_t slots)
+{
+    if (!run_hosts->is_sharing)
+        spreader_set_slots(run_hosts->plan->source.spreader, slots);
+    run_hosts->is_sharing = true;
+    struct words reasons = {0};
+    inspect_why_of(node_core(run_hosts->node), run_hosts->plan->submit.job, INSPECT_WHY_QUARANTINE,
+                   &reasons);
+    if (reasons.count || slots < run_hosts->slots)
+        give_up(run_hosts, "a host has dropped out, and its share of the stream is not kept",
+                &reasons);
+    words_free(&reasons);
+}
+
 void run_hosts_check(struct run_hosts *run_hosts)
 {
     if (!run_hosts || run_hosts->closed || client_outcome(run_hosts->client)->ended)
@@ -63,13 +86,18 @@ void run_hosts_check(struct run_hosts *run_hosts)
     run_hosts_await_ranks(run_hosts);
     const struct host_counts counts = count_hosts(run_hosts);
     const uint32_t slots = (uint32_t)MIN(counts.slots, UINT32_MAX);
-    if (slots && slots != run_hosts->slots)
-        client_set_slots(run_hosts->client, slots);
-    run_hosts->slots = slots;
     size_t alive = 0;
     for (size_t i = 0; i < run_hosts->count; i++)
         alive += !run_hosts->hosts[i].ended || run_hosts->hosts[i].link;
-    if (alive > counts.remote) /* one has yet to arrive, or to say why it left */
+    const bool is_due = alive > counts.remote; /* one has yet to arrive, or to say why it left */
+    if (is_due && awaits_every_host(run_hosts))
+        return;
+    if (run_hosts->plan->source.spreader && (slots || run_hosts->is_sharing))
+        share_stream(run_hosts, slots);
+    if (slots && slots != run_hosts->slots)
+        client_set_slots(run_hosts->client, slots);
+    run_hosts->slots = slots;
+    if (is_due)
         return;
     client_steer(run_hosts->client, WIRE__STEER__ACTION__CLOSE_ROLL);
     struct words reasons = {0};
@@ -99,12 +127,15 @@ void run_hosts_receive(struct link *link, const void *bytes, size_t size)
 {
     const struct run_host *host = link_user(link);
     peers_receive(node_peers(host->run_hosts->node), link, bytes, size);
+    if (!host->run_hosts->slots && awaits_every_host(host->run_hosts))
+        run_hosts_check(host->run_hosts);
 }
 
 bool run_hosts_detach(struct link *link)
 {
     struct run_host *host = link_user(link);
     host->link = NULL;
+    pipe_sender_drop(&host->run_hosts->pipe_sender, host->peer.id);
     if (!host->run_hosts->closed)
         peers_detach(node_peers(host->run_hosts->node), link, true);
     return !host->run_hosts->closed;
@@ -131,6 +162,30 @@ struct run_host *run_hosts_add(struct run_hosts *run_hosts, const char *name, co
     return host;
 }
 
+static bool open_input(void *context, uint64_t seq, int *fd)
+{
+    const struct run_hosts *run_hosts = context;
+    const struct plan *plan = run_hosts->plan;
+    if (!plan->source.spreader) {
+        *fd = plan->submit.spec->reads_terminal
+                  ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                  : -1;
+        return true;
+    }
+    struct error error;
+    *fd = spreader_take(plan->source.spreader, seq, &error);
+    if (*fd < 0)
+        client_fail(run_hosts->client, error.text);
+    return *fd >= 0;
+}
+
+static void on_message(void *context, const Wire__Message *message)
+{
+    if (message->body_case == WIRE__MESSAGE__BODY_PIPED)
+        pipe_sender_receive(&((struct run_hosts *)context)->pipe_sender, message->from,
+                            message->piped);
+}
+
 struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node, struct client *client)
 {
     struct run_hosts *run_hosts = alloc_zeroed(1, sizeof *run_hosts);
@@ -138,7 +193,11 @@ struct run_hosts *run_hosts_new(const struct plan *plan, struct node *node, stru
     *run_hosts = (struct run_hosts){.plan = plan,
                                     .node = node,
                                     .client = client,
+                                    .pipe_sender = {node, run_hosts, .open = open_input},
                                     .hosts = alloc_zeroed(most, sizeof(struct run_host))};
+    peers_set_hooks(node_peers(node), &(struct peers_hooks){run_hosts, .received = on_message});
+    if (awaits_every_host(run_hosts))
+        client_hold_input(client);
     return run_hosts;
 }
 
@@ -162,6 +221,7 @@ void run_hosts_close(struct run_hosts *run_hosts)
     if (!run_hosts)
         return;
     run_hosts->closed = true;
+    pipe_sender_drop(&run_hosts->pipe_sender, 0);
     run_hosts_stop_listening(run_hosts);
     for (size_t i = 0; i < run_hosts->count; i++)
         if (run_hosts->hosts[i].link)

@@ -1,6 +1,7 @@
 /* Connects a local run to its other workers, which are the hosts of -S or the ranks of mpirun or
  * srun. It keeps the client informed of their slots, warns of each that is lost, and fails the run
- * when none is left that can do its tasks. */
+ * when none is left that can do its tasks. It also passes on the input of tasks that share a stream
+ * or read the terminal. */
 #pragma once
 
 #include "client/client.h"

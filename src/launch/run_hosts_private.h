@@ -2,6 +2,7 @@
  * linked, and run_hosts_ssh.c and run_hosts_ranks.c make the links. */
 #pragma once
 
+#include "launch/pipe_sender.h"
 #include "launch/run_hosts.h"
 #include "launch/run_peers.h"
 #include "link/link.h"
@@ -23,11 +24,13 @@ struct run_hosts {
     struct ssh_fanout *ssh_fanout; /* for SSH hosts */
     struct gateway *gateway;       /* for ranks that dial */
     struct run_peers run_peers;
+    struct pipe_sender pipe_sender;
     bool one_machine;
     uint64_t started_ms;
     struct run_host *hosts;
     size_t count;
     uint32_t slots;
+    bool is_sharing; /* a stream, among the slots that there were then */
     bool held;
     bool closed;
 };

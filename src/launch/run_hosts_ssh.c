@@ -76,6 +76,16 @@ static void write_command(const struct run_host *host, struct buffer *command)
     words_free(&have);
     if (host->login->cpus)
         add_option(command, alloc_format("--have=" AMOUNT_CPUS "=%u", host->login->cpus));
+    else if (plan->options->cpu_unit)
+        buffer_add_text(command, plan->options->cpu_unit == MACHINE_CORES ? " --count-cores"
+                                                                          : " --count-sockets");
+    const struct pressure_limits *limits = &plan->options->pressure;
+    if (limits->no_swap)
+        buffer_add_text(command, " --noswap");
+    if (limits->io_percent)
+        buffer_format(command, " --io=%" PRIu32, limits->io_percent);
+    if (limits->suspend_bytes)
+        buffer_format(command, " --memsuspend=%" PRIu64, limits->suspend_bytes);
 }
 
 static void add_host(struct run_hosts *run_hosts, const struct login *login)

@@ -8,6 +8,7 @@
 
 enum {
     RESULT_TIMED_OUT = -1, /* as exit_code */
+    RESULT_LEFT_OUT = -2,  /* as exit_code: it was listed, but was never meant to run */
     RESULT_NOT_RUN = 126,  /* as exit_code, like a shell that cannot execute */
     RESULT_NOT_FOUND = 127,
     RESULT_END_BYTES = 2000, /* of each output of a failed attempt, that any ledger keeps */

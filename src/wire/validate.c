@@ -29,6 +29,7 @@ static const unsigned char senders_of[] = {
     [WIRE__MESSAGE__BODY_CHUNK] = WORKER,
     [WIRE__MESSAGE__BODY_STARTED] = WORKER,
     [WIRE__MESSAGE__BODY_PEEK] = WORKER | COORDINATOR,
+    [WIRE__MESSAGE__BODY_PIPED] = WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_GOODBYE] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_TRANSFER] = USER | WORKER | COORDINATOR,
     [WIRE__MESSAGE__BODY_INVENTORY] = WORKER | COORDINATOR,
@@ -322,6 +323,11 @@ bool validate_message(const Wire__Message *message, enum validate_sender sender,
         return validate_overrides(message->overrides, error);
     case WIRE__MESSAGE__BODY_PEEK:
         return validate_peek(message->peek, sender, error);
+    case WIRE__MESSAGE__BODY_PIPED:
+        return (message->piped->seq && message->piped->attempt &&
+                message->piped->data.len <=
+                    (sender == VALIDATE_COORDINATOR ? VALIDATE_MAX_INLINE_BYTES : 0)) ||
+               fail(error, "a message about a task's input is malformed");
     case WIRE__MESSAGE__BODY_POLL:
         return lock_request_validate_poll(message->poll, error);
     case WIRE__MESSAGE__BODY_LOCK_REQUEST:

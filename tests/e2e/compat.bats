@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Through a link named parallel, Muster stands in for GNU parallel.
+# shellcheck disable=SC2154
 
 load helper
 load pool
@@ -113,11 +114,23 @@ compare_section() {
     same "$(ls)" job.yaml
 }
 
-@test "tasks that were left out count as failures only through the link, and never for --halt" {
-    run -0 muster run --filter '{} > 1' true ::: 1 2
+@test "tasks that were left out count as failures only through the link, and no retry runs them" {
+    run -0 muster run --joblog log --filter '{} > 1' true ::: 1 2
+    same "$(cut -f 1 log)" Seq 2
     run -101 stand_in bounded parallel --filter '{} > 200' true ::: {1..201}
-    run -0 stand_in bounded parallel --halt now,fail=1 --filter '{} > 1' echo ::: 1 2
-    mentions "$output" 'does not count the tasks that were left out'
+    same "$output" ''
+    for log in --joblog=log --ledger=run.db; do
+        run -1 stand_in bounded parallel "$log" --filter '{} > 1' touch ::: 1 2
+        run stand_in bounded parallel "$log" --retry-failed touch
+        [[ ! -e 1 && -e 2 ]]
+    done
+    run -0 stand_in bounded parallel --ledger=run.db --resume touch ::: 1 2
+    [[ -e 1 ]]
+}
+
+@test "the link says that slots are not counted across hosts" {
+    run -0 --separate-stderr stand_in bounded parallel --dry-run -S 127.0.0.1,: echo '{%}' ::: a
+    mentions "$stderr" 'counts from 1 on each host'
 }
 
 @test "the script of --embed needs no parallel to be installed" {

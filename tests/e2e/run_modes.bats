@@ -110,6 +110,17 @@ has_stopped_process() {
     same "$(<got)" 'sesame again'
 }
 
+@test "under --tty a task on a host shows its question, and reads the answer" {
+    start_sshd
+    mkfifo "$TMPDIR/keyboard"
+    echo 'printf "word $1? "; read -r word; echo "got $word"' >"$hosts/a/ask"
+    (for n in 1 2; do
+        eventually grep -qs "word $n? " "$TMPDIR/screen" && echo "sesame$n" >"$TMPDIR/keyboard"
+    done) 3>&- &
+    run -0 on_terminal 'muster run --tty -S a sh ask ::: 1 2'
+    same "${output//$'\r'/}" 'word 1? sesame1' 'got sesame1' 'word 2? sesame2' 'got sesame2'
+}
+
 @test "under --tty a timeout still kills the task's descendants, and nothing else" {
     run -0 on_terminal "muster run --tty --timeout 1 'sleep 60 & echo \$! >child; wait; :' ::: 1; echo alive"
     mentions "$output" alive
@@ -183,6 +194,45 @@ has_stopped_process() {
     touch go
     finish
     ((status == 0))
+}
+
+@test "--memsuspend acts on each host" {
+    start_sshd
+    start muster run -j2 -S a --wd "$PWD" --memsuspend 1P 'touch in{}; until [ -e go ]; do sleep 0.02; done' ::: 1 2
+    eventually has_stopped_process
+    touch go
+    finish
+    ((status == 0))
+}
+
+@test "--noswap holds back the tasks of a host while that host swaps" {
+    require_namespaces
+    start_sshd
+    touch vmstat
+    mkfifo diskstats
+    echo "exec unshare -rm sh -c 'for f in vmstat diskstats; do mount --bind $PWD/\$f /proc/\$f; done; exec sh'" \
+        >"$hosts/a/login"
+    # A sample reads both in turn. While it waits for the second, this raises the counts for the next.
+    start perl -MFcntl -e 'for (;; select undef, undef, undef, 0.01) {
+        if (sysopen my $pipe, "diskstats", O_WRONLY | O_NONBLOCK) {
+            $pages++ unless -e "calm";
+            $answered = !system "printf \"pswp%s $pages\n\" in out >vmstat";
+        } elsif ($answered) { $answered = system "echo >>samples" } }'
+    start muster run -j1 -S a --wd "$PWD" --noswap --halt now,fail=50% \
+        'touch in{}; until [ -e go ]; do sleep 0.02; done' ::: 1 2
+    eventually has_lines 2 samples
+    touch go
+    eventually has_lines $(($(wc -l <samples) + 2)) samples
+    [[ ! -e in2 ]]
+    touch calm
+    finish
+    [[ $status == 0 && -e in2 ]]
+}
+
+@test "each host counts its own sockets" {
+    start_sshd
+    run -0 muster run -S a --use-sockets-instead-of-threads 'sleep 0.1; echo {%}' ::: 1 2 3
+    (($(sort -n <<<"$output" | tail -n 1) <= $(muster run --number-of-sockets)))
 }
 
 @test "parset returns 255 when the run cannot start" {

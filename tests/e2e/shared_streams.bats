@@ -90,10 +90,11 @@ load helper
 }
 
 @test "what would lose or repeat part of a stream is refused" {
-    for option in --resume --retries=2 --halt=soon,fail=1 --load=1 '-Sother'; do
+    for option in --resume --retries=2 --load=1; do
         refused 'round-robin' run --dry-run --pipe --round-robin "$option" cat </dev/null
     done
     refused 'block-timeout.*resume' run --pipe --block-timeout 1 --resume cat </dev/null
+    refused 'hostgroups it takes no -j' run -j1 --hostgroups --pipe --tee cat {} ::: - </dev/null
     refused 'need --pipe' run --shard 1 cat </dev/null
     refused 'choose one' run --pipe --tee --bin 1 cat </dev/null
 }

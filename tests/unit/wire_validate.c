@@ -212,6 +212,19 @@ static void only_a_worker_answers_a_peek_and_only_an_answer_has_output(void **st
     assert_refused(MESSAGE(PEEK, peek, &peek), VALIDATE_WORKER, "live output");
 }
 
+static void piped_input_goes_only_to_a_worker(void **state)
+{
+    (void)state;
+    Wire__Piped piped = WIRE__PIPED__INIT;
+    assert_refused(MESSAGE(PIPED, piped, &piped), VALIDATE_WORKER, "task's input");
+    piped.seq = piped.attempt = 1;
+    struct error error;
+    assert_true(validate_message(MESSAGE(PIPED, piped, &piped), VALIDATE_WORKER, &error));
+    piped.data = (ProtobufCBinaryData){1, (uint8_t[]){'x'}};
+    assert_true(validate_message(MESSAGE(PIPED, piped, &piped), VALIDATE_COORDINATOR, &error));
+    assert_refused(MESSAGE(PIPED, piped, &piped), VALIDATE_WORKER, "task's input");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +238,7 @@ int main(void)
         cmocka_unit_test(new_values_are_in_range_on_both_of_their_ways),
         cmocka_unit_test(a_worker_reports_starts_and_short_ends_of_output),
         cmocka_unit_test(only_a_worker_answers_a_peek_and_only_an_answer_has_output),
+        cmocka_unit_test(piped_input_goes_only_to_a_worker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

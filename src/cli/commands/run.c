@@ -124,32 +124,21 @@ static int run_here(struct plan *plan, size_t count, char *const *argv)
     return status;
 }
 
-/* GNU parallel counts a task that was left out as a failure. Under --halt it would also stop there,
- * which nobody can want. */
-static int count_left_out(const struct plan *plan, int status)
-{
-    const uint64_t count = plan->source.left_out;
-    if (!count || !plan->options->is_stand_in || status > ENDING_MAX_COUNTED_FAILURES)
-        return status;
-    if (plan->options->job.halt->when == WIRE__HALT__WHEN__NEVER)
-        return (int)MIN((uint64_t)status + count, ENDING_MAX_COUNTED_FAILURES);
-    console_say("--halt does not count the tasks that were left out, as GNU parallel would");
-    return status;
-}
-
 static int run(struct options *options, size_t count, char *const *argv, bool as_parallel)
 {
     struct plan plan;
     struct error error;
     int status = 0;
+    uint64_t left_out = 0;
     if (options->drive.prepare && !options->drive.prepare(options->drive.context, options, &status))
         return status;
     if (!plan_make(&plan, options, as_parallel, &error) ||
-        (options->dry_run && !plan_dry_run(&plan, &error)))
+        (options->dry_run && !plan_dry_run(&plan, &left_out, &error)))
         status = console_fail(&error);
-    else if (!options->dry_run)
+    else if (options->dry_run)
+        status = (int)MIN(left_out, ENDING_MAX_COUNTED_FAILURES);
+    else
         status = options->pool ? pool_run_execute(&plan) : run_here(&plan, count, argv);
-    status = count_left_out(&plan, status);
     plan_free(&plan);
     return status;
 }

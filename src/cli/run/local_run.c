@@ -1,7 +1,6 @@
 #include "cli/run/local_run.h"
 
 #include "host/clock.h"
-#include "host/pressure.h"
 #include "launch/run_hosts.h"
 #include "ssh/prompt.h"
 
@@ -73,6 +72,7 @@ static void list_running(struct local_run *local)
 static void cancel(struct local_run *local)
 {
     local->give_up_ms = clock_steady_ms() + CANCEL_DRAIN_MS;
+    local->host.limits.suspend_bytes = 0; /* the tasks must be able to end */
     client_steer(local->client, WIRE__STEER__ACTION__CANCEL);
 }
 
@@ -152,10 +152,6 @@ static void on_tick(uv_timer_t *ticker)
     follow_slots(local);
     follow_limit(local);
     check_slurm_deadline(local);
-    if (local->plan->options->suspend_bytes && !local->give_up_ms)
-        local->has_suspended =
-            pressure_suspend(guardian_process_id(local->host.guardian),
-                             local->plan->options->suspend_bytes, local->has_suspended);
     run_hosts_check(local->run_hosts);
     if (!local->run_hosts || !prompt_is_open())
         progress_display_show(&local->progress_display, local->client, false);
@@ -247,6 +243,8 @@ static bool start(struct local_run *local, struct error *error)
         !node_host_assemble(&local->host, parts, plan->lock_endpoint, error))
         return false;
     make_client(local);
+    local->host.limits = plan->options->pressure;
+    node_host_watch_pressure(&local->host);
     if (!node_start(local->host.node, error) ||
         (plan->has_hosts ? !start_hosts(local, error)
                          : keeps_results && !plan_stage(plan, local->host.store, error)))

@@ -18,8 +18,7 @@ struct local_run {
     struct slurm_deadline slurm_deadline;
     bool out_of_time;
     bool has_told_of_limit;
-    bool has_suspended; /* a task, for --memsuspend */
-    bool stuck;         /* a thread is still blocked, so nothing may be freed */
+    bool stuck; /* a thread is still blocked, so nothing may be freed */
 };
 
 /* Returns when no task is left and the ledger is whole. False if the node itself failed. */

@@ -12,12 +12,12 @@ enum { LONG_RUN_MS = 1000, PLAIN_LINE_MS = 2000, PLAIN_COLUMNS = 80 };
 struct progress_display progress_display_of(const struct plan *plan)
 {
     const struct options *options = plan->options;
-    return (struct progress_display){.plan = plan,
-                                     .start_ms = clock_steady_ms(),
-                                     .shows =
-                                         options->progress != OPTIONS_PROGRESS_AUTO ||
-                                         (!plan->quiet && isatty(STDERR_FILENO) &&
-                                          options->job.capture != WIRE__JOB__CAPTURE__INHERIT)};
+    return (struct progress_display){
+        .plan = plan,
+        .start_ms = clock_steady_ms(),
+        .shows = options->progress != OPTIONS_PROGRESS_AUTO ||
+                 (!plan->quiet && isatty(STDERR_FILENO) && !options->job.reads_terminal &&
+                  options->job.capture != WIRE__JOB__CAPTURE__INHERIT)};
 }
 
 static void describe_progress(const struct progress_display *progress_display,

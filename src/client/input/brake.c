@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/clock.h"
-#include "host/pressure.h"
 #include "host/shell_command.h"
 
 #include <errno.h>
@@ -23,18 +22,16 @@ struct brake {
     double least_delay_ms;
     _Atomic double delay_ms;
     uint64_t passed_ms;
-    struct pressure pressure;
     pid_t watch;       /* the command that brake_watch() has started, if above 0 */
     uint64_t watch_ms; /* when it starts the next */
 };
 
 const char *brake_option(const struct brake_options *options)
 {
-    return options->limit || options->io_percent ? "--limit"
-           : options->no_swap                    ? "--noswap"
-           : options->adapts_delay               ? "--delay with auto"
-           : options->asks                       ? "--interactive"
-                                                 : NULL;
+    return options->limit          ? "--limit"
+           : options->adapts_delay ? "--delay with auto"
+           : options->asks         ? "--interactive"
+                                   : NULL;
 }
 
 struct brake *brake_new(const struct brake_options *options, const char *shell, uint64_t delay_ms)
@@ -92,17 +89,6 @@ enum brake_level brake_watch(struct brake *brake)
                                                                       : BRAKE_BELOW;
 }
 
-static bool is_strained(struct brake *brake)
-{
-    const struct brake_options *options = brake->options;
-    if (!options->no_swap && !options->io_percent)
-        return false;
-    if (clock_steady_ms() >= brake->pressure.sampled_ms + SAMPLE_MS)
-        pressure_sample(&brake->pressure);
-    return (options->no_swap && brake->pressure.swaps) ||
-           (options->io_percent && brake->pressure.disk_percent >= options->io_percent);
-}
-
 static bool ask(const char *command, bool *declined, struct error *error)
 {
     int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
@@ -131,7 +117,7 @@ bool brake_pass(struct brake *brake, const char *command, bool *declined, bool *
     for (bool waits = !*declined; waits;) {
         const double left_ms =
             (double)brake->passed_ms + brake->delay_ms - (double)clock_steady_ms();
-        waits = (brake->passed_ms && left_ms > 0) || is_strained(brake);
+        waits = brake->passed_ms && left_ms > 0;
         if (!waits && !check_limit(brake, &waits, error))
             return false;
         *has_waited = *has_waited || waits;
@@ -149,6 +135,5 @@ void brake_free(struct brake *brake)
         return;
     if (brake->watch > 0 && kill(brake->watch, SIGKILL) == 0)
         waitpid(brake->watch, NULL, 0);
-    pressure_free(&brake->pressure);
     free(brake);
 }

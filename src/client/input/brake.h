@@ -1,4 +1,4 @@
-/* Holds back a run's next task for --limit, --noswap, --delay with auto and --interactive,
+/* Holds back a run's next task for the command of --limit, --delay with auto and --interactive,
  * and for Perl whose result depends on when it is asked. Under a brake, a task is read only when a
  * slot is free, so that it starts once it has passed. */
 #pragma once
@@ -8,9 +8,7 @@
 #include <stdint.h>
 
 struct brake_options {
-    const char *limit;   /* a shell command, or NULL */
-    uint32_t io_percent; /* --limit "io N", or 0 */
-    bool no_swap;
+    const char *limit; /* a shell command, or NULL */
     bool adapts_delay;
     bool asks; /* --interactive */
 };

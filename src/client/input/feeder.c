@@ -8,6 +8,7 @@
 #include "wire/flow.h"
 #include "wire/proto.h"
 #include "wire/range.h"
+#include "wire/result.h"
 
 #include <stdlib.h>
 
@@ -54,6 +55,7 @@ struct feeder {
     uint64_t skipped, skipped_failures, seq;
     enum feed_status status;
     struct error error;
+    bool held;
     bool stopping;
     bool reported_end;
 };
@@ -85,7 +87,7 @@ static uint64_t weight_of(const struct feeder *feeder, const Wire__Task *task)
 /* share is 1 to go on, and 2 to begin again, so that reading comes in bursts. */
 static bool may_read(const struct feeder *feeder, uint64_t share)
 {
-    if (feeder->read_weight - feeder->stored_weight >= UNSTORED_WEIGHT)
+    if (feeder->held || feeder->read_weight - feeder->stored_weight >= UNSTORED_WEIGHT)
         return false;
     if (feeder->options.source->brake)
         return feeder->unended_tasks < feeder->options.slots;
@@ -113,6 +115,10 @@ static Wire__Task task_of(struct feeder *feeder, const struct source_task *item)
     task.n_files = item->file_count;
     if (item->trouble)
         task.trouble = proto_borrow(item->trouble);
+    if (item->is_left_out) {
+        task.trouble = "it is left out";
+        task.trouble_code = RESULT_LEFT_OUT;
+    }
     task.args = (ProtobufCBinaryData){item->args.size, (uint8_t *)item->args.data};
     return task;
 }
@@ -147,6 +153,8 @@ static Wire__Task *pack_flow(struct feeder *feeder, const struct source_task *it
 static Wire__Task *pack_task(struct feeder *feeder, const struct source_task *item)
 {
     const Wire__Task task = task_of(feeder, item);
+    if (item->is_left_out)
+        return proto_copy(&task);
     const struct block *block = source_has_blocks(feeder->options.source) ? &item->block : NULL;
     Wire__Task *whole =
         block && feeder->options.beside_coordinator
@@ -191,7 +199,7 @@ static bool add_to_range(struct feeder *feeder, const struct source_task *item)
 
 static bool goes_in_range(const struct feeder *feeder, const struct source_task *item)
 {
-    return feeder->makes_ranges && !item->replaces && !item->spec &&
+    return feeder->makes_ranges && !item->replaces && !item->spec && !item->is_left_out &&
            item->args.size < RANGE_FULL_BYTES;
 }
 
@@ -372,10 +380,16 @@ void feeder_ended(struct feeder *feeder, const Wire__Task *task, bool failed)
     unlock_and_wake(feeder);
 }
 
+void feeder_hold(struct feeder *feeder)
+{
+    feeder->held = true;
+}
+
 void feeder_set_slots(struct feeder *feeder, uint32_t slots)
 {
     pthread_mutex_lock(&feeder->thread.lock);
     feeder->options.slots = slots;
+    feeder->held = false;
     unlock_and_wake(feeder);
 }
 

@@ -30,6 +30,8 @@ bool feeder_start(struct feeder *feeder, uv_loop_t *loop, struct error *error);
 void feeder_stored(struct feeder *feeder, uint64_t last_task);
 /* The task, or the range, has its final result. */
 void feeder_ended(struct feeder *feeder, const Wire__Task *task, bool failed);
+/* Before feeder_start(): it reads nothing until feeder_set_slots(). */
+void feeder_hold(struct feeder *feeder);
 void feeder_set_slots(struct feeder *feeder, uint32_t slots);
 /* False if the thread is stuck in a read, so that nothing it uses may be freed. */
 bool feeder_stop(struct feeder *feeder);

@@ -169,6 +169,7 @@ bool packer_pack(struct packer *packer, Wire__Task *task, const struct block *bl
         task->trouble = alloc_string(trouble.text);
     /* Also after a trouble, which a retry may find mended. */
     if (packer->store && block && block->cut != BLOCKS_ONE_EMPTY &&
+        !packer->job_templates->spec->shares_stream &&
         !pack_block(packer->store, task, block, error))
         return false;
     return sql_check(&packer->claims, error);

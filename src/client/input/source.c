@@ -249,7 +249,7 @@ static enum feed_status read_one(struct source *source, struct source_task *task
 static enum feed_status read_next(struct source *source, struct source_task *task,
                                   struct error *error)
 {
-    for (bool skipped = true; skipped;) {
+    do {
         const enum feed_status status = read_one(source, task, error);
         if (status != FEED_MORE)
             return status;
@@ -257,16 +257,17 @@ static enum feed_status read_next(struct source *source, struct source_task *tas
         if (source->host_groups.names.count &&
             !host_groups_take(&source->host_groups, &task->args, error))
             return FEED_FAILED;
-        skipped =
-            source->feed && !template_admits(source->job_templates->command, args_of(&task->args));
-        if (!skipped && !evaluator_is_empty(&source->evaluator) &&
-            !evaluator_judge(&source->evaluator, task->seq, &task->args, &skipped, error))
+        const bool is_admitted =
+            !source->feed || template_admits(source->job_templates->command, args_of(&task->args));
+        bool is_skipped = false;
+        if ((is_admitted || source->gives_left_out) && !evaluator_is_empty(&source->evaluator) &&
+            !evaluator_judge(&source->evaluator, task->seq, &task->args, &is_skipped, error))
             return FEED_FAILED;
-        source->left_out += skipped;
-        if (skipped && source->spreader)
+        task->is_left_out = is_skipped || !is_admitted;
+        if (task->is_left_out && source->spreader)
             spreader_release(source->spreader, task->seq);
-    }
-    return source->feed && source->spreader &&
+    } while (task->is_left_out && !source->gives_left_out);
+    return source->feed && source->spreader && !task->is_left_out &&
                    !spreader_add(source->spreader, task->seq, &task->block, error)
                ? FEED_FAILED
                : FEED_MORE;
@@ -276,6 +277,9 @@ static enum feed_status redo_next(struct source *source, struct source_task *tas
 {
     if (!history_next_redo(source->history, &source->redo_id, &task->seq, &task->args))
         return FEED_END;
+    task->is_left_out = !task->seq; /* a held task, whose id is its number */
+    if (task->is_left_out)
+        task->seq = source->redo_id;
     task->replaces = source->replaces ? source->redo_id : 0;
     return FEED_MORE;
 }
@@ -352,8 +356,8 @@ static enum feed_status take_next(struct source *source, struct source_task *tas
         source->ended = status == FEED_END;
         source->has_held_tasks = true;
         if (!source->ended)
-            history_add_redo(source->history, task->seq, task->seq, task->args.data,
-                             task->args.size);
+            history_add_redo(source->history, task->seq, task->is_left_out ? 0 : task->seq,
+                             task->args.data, task->args.size);
     }
     const bool has_list = (source->feed || source_has_blocks(source)) && !source->ended;
     if (source->has_held_tasks || !has_list) {
@@ -376,9 +380,9 @@ static struct template_values values_before_start(const struct source *source,
     return values;
 }
 
-static bool pass_brake(struct source *source, struct source_task *task, bool *declined,
-                       struct error *error)
+static bool pass_brake(struct source *source, struct source_task *task, struct error *error)
 {
+    bool *const declined = &task->is_left_out;
     const struct template_values values = values_before_start(source, task);
     buffer_clear(&source->scratch);
     job_templates_show(source->job_templates, &values, &source->scratch);
@@ -401,18 +405,16 @@ static bool write_templates(struct source *source, const struct source_task *tas
 enum feed_status source_next(struct source *source, struct source_task *task, struct error *error)
 {
     enum feed_status status;
-    bool declined = false;
     do {
-        source->left_out += declined;
         status = take_next(source, task, error);
         if (status == FEED_MORE && source->host_groups.names.count)
             task->spec = host_groups_spec(&source->host_groups, args_of(&task->args));
-        if (status == FEED_MORE &&
-            ((source->brake && !pass_brake(source, task, &declined, error)) ||
-             (!declined && source->task_templates.templates.count &&
+        if (status == FEED_MORE && !task->is_left_out &&
+            ((source->brake && !pass_brake(source, task, error)) ||
+             (!task->is_left_out && source->task_templates.templates.count &&
               !write_templates(source, task, error))))
             status = FEED_FAILED;
-    } while (status == FEED_MORE && declined);
+    } while (status == FEED_MORE && task->is_left_out && !source->gives_left_out);
     if (status == FEED_FAILED && source->spreader)
         spreader_finish(source->spreader);
     return status;

@@ -38,6 +38,7 @@ struct source {
     struct spreader *spreader; /* in place of blocks, or under --tee beside the feed */
     struct feed_hooks hooks;
     bool fill;
+    bool gives_left_out; /* as tasks that fail unrun, which is how GNU parallel reports them */
     const struct job_templates *job_templates;
 
     struct evaluator evaluator;
@@ -65,7 +66,6 @@ struct source {
     uint64_t seq; /* the last one given */
     uint64_t skipped;
     uint64_t skipped_failures;
-    uint64_t left_out;     /* by Perl, {choose_k}, {uniq} or --interactive */
     struct words warnings; /* for the reader to take */
     struct buffer scratch;
 };
@@ -75,6 +75,7 @@ struct source_task {
     uint64_t replaces;
     struct buffer args;
     struct block block; /* of a stream */
+    bool is_left_out;   /* by Perl, {choose_k}, {uniq} or --interactive */
     /* Of a graph, or under --hostgroups. They last until the next call, and either may be NULL. */
     Wire__TaskSpec *spec;
     const char *trouble;

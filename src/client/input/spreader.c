@@ -34,6 +34,7 @@ struct spreader {
     struct row_key key;
     struct outlet *outlets;
     struct pollfd *polls;
+    uint32_t slots;
     _Atomic size_t count;
     size_t turn;
 };
@@ -44,6 +45,16 @@ const char *spreader_option(enum spreader_mode mode)
     return options[mode];
 }
 
+void spreader_set_slots(struct spreader *spreader, uint32_t slots)
+{
+    assert(!spreader->count);
+    free(spreader->outlets);
+    free(spreader->polls);
+    spreader->slots = slots;
+    spreader->outlets = alloc_zeroed(slots, sizeof *spreader->outlets);
+    spreader->polls = alloc_zeroed(slots, sizeof *spreader->polls);
+}
+
 struct spreader *spreader_open(const struct spreader_options *options,
                                const struct blocks_options *blocks, const struct feed_hooks *hooks,
                                struct error *error)
@@ -52,8 +63,7 @@ struct spreader *spreader_open(const struct spreader_options *options,
     spreader->options = options;
     spreader->input = blocks;
     spreader->hooks = hooks;
-    spreader->outlets = alloc_zeroed(blocks->slots, sizeof *spreader->outlets);
-    spreader->polls = alloc_zeroed(blocks->slots, sizeof *spreader->polls);
+    spreader_set_slots(spreader, blocks->slots);
     if (options->mode == SPREADER_TEE ||
         ((spreader->blocks = blocks_open(blocks, hooks, error)) &&
          (!options->key ||
@@ -66,14 +76,14 @@ struct spreader *spreader_open(const struct spreader_options *options,
 
 bool spreader_expect(const struct spreader *spreader, uint64_t count, struct error *error)
 {
-    return count <= spreader->input->slots ||
+    return count <= spreader->slots ||
            fail(error, "--tee runs all its %" PRIu64 " tasks at once, but -j allows %" PRIu32,
-                count, spreader->input->slots);
+                count, spreader->slots);
 }
 
 bool spreader_add(struct spreader *spreader, uint64_t seq, struct block *input, struct error *error)
 {
-    assert(spreader->count < spreader->input->slots);
+    assert(spreader->count < spreader->slots);
     struct outlet *outlet = &spreader->outlets[spreader->count];
     int ends[2] = {-1, -1};
     /* Counted records are few and slow, and in a roomy pipe too many would wait for one task. */
@@ -86,6 +96,18 @@ bool spreader_add(struct spreader *spreader, uint64_t seq, struct block *input, 
     spreader->count++;
     *input = (struct block){.path = outlet->name ? outlet->name : "", .offset = SHARED_PIPE_OFFSET};
     return true;
+}
+
+int spreader_take(const struct spreader *spreader, uint64_t seq, struct error *error)
+{
+    error_format(error, "it has no share of the stream");
+    int fd = -1;
+    for (size_t i = 0; i < spreader->count; i++)
+        if (spreader->outlets[i].seq == seq && spreader->outlets[i].read_end >= 0)
+            fd = shared_pipe_take(spreader->outlets[i].name, error);
+    if (fd < 0)
+        error_wrap(error, "task %" PRIu64 " has failed: %s", seq, error->text);
+    return fd;
 }
 
 void spreader_release(struct spreader *spreader, uint64_t seq)
@@ -228,7 +250,7 @@ static enum feed_status deal(struct spreader *spreader, uint64_t seq, struct blo
     struct block block;
     enum feed_status status;
     while ((status = blocks_next(spreader->blocks, &block, error)) == FEED_MORE) {
-        if (spreader->count < spreader->input->slots) {
+        if (spreader->count < spreader->slots) {
             push(spreader, 0);
             if (!spreader_add(spreader, seq, input, error))
                 return FEED_FAILED;
@@ -265,7 +287,7 @@ static size_t bin_of(const char *key, size_t size, size_t count)
 static void route_row(void *context, const char *row, size_t row_size, const char *key, size_t size)
 {
     struct spreader *spreader = context;
-    const size_t count = spreader->input->slots;
+    const size_t count = spreader->slots;
     const size_t index = spreader->options->mode == SPREADER_BIN
                              ? bin_of(key, size, count)
                              : (uint32_t)XXH3_64bits(key, size) * count >> 32;
@@ -307,7 +329,7 @@ enum feed_status spreader_next(struct spreader *spreader, uint64_t seq, struct b
 {
     const struct spreader_options *options = spreader->options;
     if (options->mode != SPREADER_TEE && (options->key || options->is_dry) &&
-        spreader->count < spreader->input->slots)
+        spreader->count < spreader->slots)
         return spreader_add(spreader, seq, input, error) ? FEED_MORE : FEED_FAILED;
     const enum feed_status status = options->is_dry                 ? FEED_END
                                     : options->mode == SPREADER_TEE ? copy(spreader, error)

@@ -29,6 +29,8 @@ const char *spreader_option(enum spreader_mode mode);
 struct spreader *spreader_open(const struct spreader_options *options,
                                const struct blocks_options *blocks, const struct feed_hooks *hooks,
                                struct error *error);
+/* In place of that number, before any outlet is made. */
+void spreader_set_slots(struct spreader *spreader, uint32_t slots);
 /* Spreads the stream until it needs a new task, which is to have this number and this input. Under
  * --tee it never does. */
 enum feed_status spreader_next(struct spreader *spreader, uint64_t seq, struct block *input,
@@ -40,6 +42,9 @@ bool spreader_add(struct spreader *spreader, uint64_t seq, struct block *input,
                   struct error *error);
 /* Ends every task's input, for a run that has failed. */
 void spreader_finish(struct spreader *spreader);
+/* On the loop: opens that task's pipe, for one who reads it in the task's place. It fails with -1
+ * the second time. */
+int spreader_take(const struct spreader *spreader, uint64_t seq, struct error *error);
 /* From any thread: that task has ended, or will never run. */
 void spreader_release(struct spreader *spreader, uint64_t seq);
 void spreader_close(struct spreader *spreader);

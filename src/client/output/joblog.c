@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/output/rowfile.h"
+#include "wire/result.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -137,6 +138,7 @@ static bool parse_entry(char *line, struct joblog_entry *entry)
         !units_count(cells[RECORD_SIGNAL], UNITS_MAX, &signal_number, &ignored))
         return false;
     entry->failed = exit_code != 0 || signal_number != 0;
+    entry->is_left_out = strtol(cells[RECORD_EXIT_CODE], NULL, 10) == RESULT_LEFT_OUT;
     char *rest;
     entry->start_unix_ms = strtoull(cells[RECORD_START], &rest, 10) * 1000;
     entry->start_unix_ms += *rest == '.' ? strtoull(rest + 1, NULL, 10) : 0;

@@ -19,6 +19,7 @@ struct joblog_entry {
     uint64_t seq;
     uint64_t start_unix_ms;
     bool failed;
+    bool is_left_out;    /* by a filter, which also counts as failed */
     const char *command; /* holds only during the call */
 };
 

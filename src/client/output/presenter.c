@@ -9,6 +9,7 @@
 #include "client/output/drive_results.h"
 #include "client/output/result_stream.h"
 #include "client/output/unpacker.h"
+#include "host/clock.h"
 #include "host/guardian/capture.h"
 #include "input/template/quote.h"
 #include "wire/flow.h"
@@ -259,7 +260,7 @@ static void tell_trouble(struct presenter *presenter, const struct record *recor
 {
     struct buffer line = {0};
     dissent_describe(result, record->values.seq, &line);
-    if (result->trouble[0]) {
+    if (result->trouble[0] && result->exit_code != RESULT_LEFT_OUT) {
         buffer_format(&line, "muster: task %" PRIu64 " failed: ", record->values.seq);
         text_add_printable(&line, result->trouble, SIZE_MAX);
         if (record->command[0])
@@ -282,7 +283,8 @@ static bool write_result(struct presenter *presenter, const Wire__Piece *piece, 
         job_templates_show(presenter->job_templates, &record->values, &command);
     record->command = buffer_text(&command);
     record->host = result->host[0] ? result->host : ":";
-    record->start_unix_us = result->start_unix_us;
+    record->start_unix_us =
+        result->exit_code == RESULT_LEFT_OUT ? clock_unix_us() : result->start_unix_us;
     record->runtime_us = result->runtime_us;
     record->exit_code = result->exit_code;
     record->signal = result->signal;

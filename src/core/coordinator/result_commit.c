@@ -47,7 +47,8 @@ void result_commit_accept(struct coordinator *coordinator, struct job *job, Wire
     result->fingerprint = (ProtobufCBinaryData){0};
     job_touch(job);
     proto_free(task);
-    if (piece.halts)
+    /* The tasks that run could not end without those that have yet to start. */
+    if (piece.halts && (job_cause_kills(cause) || !job->spec->shares_stream))
         job_stop(coordinator, job, cause);
 }
 
@@ -55,7 +56,7 @@ void result_commit_refuse(struct coordinator *coordinator, struct job *job, Wire
                           Wire__Result__Cause cause, const char *why)
 {
     Wire__Result result = WIRE__RESULT__INIT;
-    result.exit_code = RESULT_NOT_RUN;
+    result.exit_code = task->trouble_code ? task->trouble_code : RESULT_NOT_RUN;
     result.cause = cause;
     result.trouble = proto_borrow(why);
     result_commit_accept(coordinator, job, task, &result);

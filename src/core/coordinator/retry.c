@@ -192,8 +192,8 @@ void retry_believe(struct coordinator *coordinator, struct job *job, struct job_
 void retry_after_run(struct coordinator *coordinator, struct job *job,
                      struct job_worker *job_worker, Wire__Task *task, Wire__Result *result)
 {
-    const bool doubtful =
-        result_failed(result) && !job->spec->together && !memory_has_stopped(result);
+    const bool doubtful = result_failed(result) && !job->spec->together &&
+                          !job->spec->shares_stream && !memory_has_stopped(result);
     const bool started = !result_lacks_program(result);
     if (doubtful && started)
         job_worker_note_failure(job_worker);

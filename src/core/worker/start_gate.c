@@ -63,7 +63,8 @@ bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job)
     if (!outbox_is_due(worker->outbox,
                        MAX(worker_job->start_gate.next_start_ms, start_gate->retry_ms)))
         return false;
-    if (worker->eviction.is_overloaded || eviction_holds_back(worker, worker_job))
+    if (start_gate->is_strained || worker->eviction.is_overloaded ||
+        eviction_holds_back(worker, worker_job))
         return false;
     if (start_gate->ceiling && worker->slots.used >= start_gate->ceiling) {
         if (!outbox_is_due(worker->outbox, start_gate->raise_ceiling_ms))
@@ -93,6 +94,11 @@ void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes
     start_gate->next_probe_ms = worker->outbox->now_ms + PROBE_INTERVAL_MS;
     start_gate->load = load;
     start_gate->free_bytes = free_bytes;
+}
+
+void start_gate_strain(struct start_gate *start_gate, bool is_strained)
+{
+    start_gate->is_strained = is_strained;
 }
 
 bool start_gate_refused(struct worker *worker, const char *why)

@@ -1,6 +1,6 @@
 /* Holds back a start even though a slot is free: for --delay, --load and --memfree, or because
- * the machine has run out of processes, or a task would find its raised reservation in use.
- * worker.c asks it before each start. */
+ * the machine is strained or has run out of processes, or a task would find its raised reservation
+ * in use. worker.c asks it before each start. */
 #pragma once
 
 #include "wire/message.h"
@@ -16,6 +16,7 @@ struct start_gate {
     uint64_t next_probe_ms;
     uint32_t load;
     uint64_t free_bytes;
+    bool is_strained;
 
     uint32_t ceiling; /* attempts that the machine has proved to bear; 0 for any number */
     uint64_t raise_ceiling_ms;
@@ -35,6 +36,8 @@ bool start_gate_is_open(struct worker *worker, struct worker_job *worker_job);
 void start_gate_pass(struct worker *worker, struct worker_job *worker_job);
 /* Answers EFFECT_PROBE. */
 void start_gate_probed(struct worker *worker, uint32_t load, uint64_t free_bytes);
+/* Answers EVENT_STRAIN. */
+void start_gate_strain(struct start_gate *start_gate, bool is_strained);
 /* The machine could not start a task. False when there is no hope that it will. */
 bool start_gate_refused(struct worker *worker, const char *why);
 /* An attempt has ended with a result, which ends any run of refusals. */

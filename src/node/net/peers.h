@@ -14,8 +14,8 @@ struct peers_hooks {
     /* A client, the coordinator or a descendant has come within reach, or is out of it.
      * It may send, but not step the node. */
     void (*route)(void *context, uint64_t id, bool up);
-    void (*received)(void *context,
-                     const Wire__Message *message); /* a Tunnel, Revoked or PeerGrant */
+    /* A Tunnel, Revoked, PeerGrant or Piped. */
+    void (*received)(void *context, const Wire__Message *message);
     void (*dial)(void *context, uint64_t id, const char *address);
 };
 

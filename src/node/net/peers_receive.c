@@ -64,6 +64,7 @@ static void deliver(struct peers *peers, const Wire__Message *message)
     case WIRE__MESSAGE__BODY_TUNNEL:
     case WIRE__MESSAGE__BODY_REVOKED:
     case WIRE__MESSAGE__BODY_PEER_GRANT:
+    case WIRE__MESSAGE__BODY_PIPED:
         if (peers->hooks.received)
             peers->hooks.received(peers->hooks.context, message);
         break;
@@ -123,6 +124,7 @@ static bool needs_circuit(const Wire__Message *message)
     case WIRE__MESSAGE__BODY_OFFER:
     case WIRE__MESSAGE__BODY_RESULT:
     case WIRE__MESSAGE__BODY_PEEK:
+    case WIRE__MESSAGE__BODY_PIPED:
     case WIRE__MESSAGE__BODY_TUNNEL:
     case WIRE__MESSAGE__BODY_REVOKED:
         return true;

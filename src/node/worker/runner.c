@@ -234,6 +234,11 @@ struct runner *runner_new(const struct runner_parts *parts, const struct runner_
     return runner;
 }
 
+void runner_set_pipes(struct runner *runner, struct runner_pipes pipes)
+{
+    runner->pipes = pipes;
+}
+
 void runner_set_sandbox_policy(struct runner *runner, const struct sandbox_policy *policy)
 {
     runner->sandbox_policy = policy;

@@ -42,7 +42,16 @@ struct runner_parts {
     bool beside_client; /* the job's files and environment are this process's own */
 };
 
+/* Gives attempts the standard input that a run on another machine has for them. */
+struct runner_pipes {
+    void *context;
+    /* Returns a number for close, or 0 on failure. The name is that of a shared pipe. */
+    uint64_t (*open)(void *context, uint64_t seq, char **name, struct error *error);
+    void (*close)(void *context, uint64_t pipe);
+};
+
 struct runner *runner_new(const struct runner_parts *parts, const struct runner_hooks *hooks);
+void runner_set_pipes(struct runner *runner, struct runner_pipes pipes);
 /* Where tasks get their locks. The directory must outlive the runner. */
 void runner_set_lock_endpoint(struct runner *runner, struct lock_endpoint lock_endpoint);
 /* Without one it confines nothing, and refuses a user's job. The policy must outlive the runner. */

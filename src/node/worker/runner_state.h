@@ -18,6 +18,7 @@ struct runner {
     struct spawn_request_site site;
     struct lock_endpoint lock_endpoint;
     const struct sandbox_policy *sandbox_policy; /* or NULL */
+    struct runner_pipes pipes;                   /* only in an agent */
     uv_poll_t poll;
     uv_timer_t read_timer;
     uint32_t slots;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "host/guardian/capture.h"
+#include "host/shared_pipe.h"
 #include "host/signals.h"
 #include "node/worker/runner_job.h"
 #include "node/worker/share_hint.h"
@@ -43,6 +44,9 @@ void running_task_free(void *pointer)
     struct running_task *running = pointer;
     if (running->fetch && !running->job->runner->stopped)
         blob_transfer_release(running->fetch);
+    const struct runner *runner = running->job->runner;
+    if (running->pipe && !runner->stopped)
+        runner->pipes.close(runner->pipes.context, running->pipe);
     lock_client_close(running->lock.client);
     runner_job_unref(running->job);
     task_files_free(&running->files);
@@ -111,6 +115,22 @@ static void conclude(struct running_task *running)
         finish(running);
 }
 
+static bool connect_pipe(struct running_task *running, struct spawn_request *request,
+                         struct error *error)
+{
+    const struct runner_pipes *pipes = &running->job->runner->pipes;
+    const Wire__Job *spec = running->job->job_env.spec;
+    if (!pipes->open || request->wire.n_input || !(spec->shares_stream || spec->reads_terminal))
+        return true;
+    wire__file_part__init(&request->pipe);
+    request->pipe.offset = SHARED_PIPE_OFFSET;
+    request->pipe_list = &request->pipe;
+    request->wire.input = &request->pipe_list;
+    request->wire.n_input = 1;
+    running->pipe = pipes->open(pipes->context, running->seq, &request->pipe.path, error);
+    return running->pipe;
+}
+
 static void launch(struct running_task *running)
 {
     if (running->job->job_env.spec->lock[0] && !running->lock.seat) {
@@ -121,7 +141,8 @@ static void launch(struct running_task *running)
     struct spawn_request request;
     struct error error;
     const bool described = spawn_request_for_task(&request, &runner->site, &running->job->job_env,
-                                                  &running->files, &running->start, &error);
+                                                  &running->files, &running->start, &error) &&
+                           connect_pipe(running, &request, &error);
     task_lock_describe(running, &request);
     request.wire.tasks = running->tasks;
     if (running->job->compared)

@@ -31,6 +31,7 @@ struct running_task {
     uv_work_t work;
     Wire__Result *result;
     struct task_lock lock;
+    uint64_t pipe; /* from the runner's pipes, or 0 */
     uint32_t lane;
     uint32_t first_kill_signal; /* in place of the job's, or 0 */
     bool killed;

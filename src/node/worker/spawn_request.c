@@ -341,7 +341,8 @@ static void connect_streams(struct spawn_request *request, const struct job_env 
     if (spec->capture == WIRE__JOB__CAPTURE__STREAM &&
         task->attempt != ending_tries(spec, task->spec))
         wire->hold_ms = RETRY_HOLD_MS;
-    wire->max_line_bytes = job->remote ? REMOTE_LINE_MAX_BYTES : 0;
+    /* A question does not end its line. */
+    wire->max_line_bytes = spec->reads_terminal ? 1 : job->remote ? REMOTE_LINE_MAX_BYTES : 0;
     wire->live_input = spec->live_input;
     request->input_parts = task_input_describe(&task_files->input, task, wire);
 }

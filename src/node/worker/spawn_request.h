@@ -29,6 +29,8 @@ struct spawn_request {
     struct words paths;
     struct buffer sandbox; /* if it has one of its own */
     void *input_parts;     /* from task_input_describe() */
+    Wire__FilePart pipe;   /* the input, if it comes from a run on another machine */
+    Wire__FilePart *pipe_list;
 };
 
 /* Without {out}. */

@@ -4,6 +4,7 @@
 #include "client/input/brake.h"
 #include "client/input/spreader.h"
 #include "host/machine.h"
+#include "host/pressure.h"
 #include "input/perl/rules.h"
 #include "input/sources/blocks.h"
 #include "input/sources/feed.h"
@@ -77,7 +78,7 @@ struct options {
     enum machine_unit cpu_unit;
     const char *shell; /* in place of the calling one, or NULL */
     struct brake_options brake;
-    uint64_t suspend_bytes; /* --memsuspend */
+    struct pressure_limits pressure;
 
     const char *jobs;    /* -j as typed, for options_slots() */
     const char *load;    /* --load as typed, for options_load() */

@@ -85,17 +85,18 @@ static bool settle_on_all(struct options_storage *storage, struct error *error)
     if (!options->on_all)
         return true;
     const struct clash clashes[] = {
-        {storage->on_all_once && has_sources(storage), "a list of items; --onall takes one"},
         {storage->pipe || options->blocks.in_place || storage->syntax.handover,
          "--pipe and its kin"},
         {is_resumed(storage) || options->ledger, "--resume, --ledger and their kin"},
         {options->pool, "--pool; `muster each` runs a command on every node"},
-        {options->results, "--results"},
         {options->templates.count, "--template"},
         {options->parset, "parset"},
     };
     options->no_ledger = true;
-    if (storage->on_all_once)
+    if (options->results)
+        console_say("--results does nothing under --onall and --nonall");
+    options->results = NULL;
+    if (storage->on_all_once && !has_sources(storage))
         take_no_items(storage);
     return refuse_clashes(storage->on_all_once ? "--nonall" : "--onall", clashes, COUNT_OF(clashes),
                           error);
@@ -154,20 +155,24 @@ static bool settle_key(struct options_storage *storage, struct error *error)
 static bool settle_spreader(struct options_storage *storage, struct error *error)
 {
     struct options *options = &storage->options;
-    const Wire__Job *job = &options->job;
+    Wire__Job *job = &options->job;
     if (options->spreader.mode == SPREADER_ROUND_ROBIN && options->blocks.in_place) {
         options->spreader.mode = SPREADER_NONE;
         options->blocks.block_bytes = -1; /* one part for each slot */
     }
     if (!options->spreader.mode)
         return true;
+    job->shares_stream = true;
+    job->balance = 0; /* no task waits, so there is none to steal */
+    if (options->spreader.mode == SPREADER_TEE && options->host_groups && options->jobs)
+        return fail(error, "--tee runs all its tasks at once, so with --hostgroups it takes no -j");
     if (options->spreader.mode == SPREADER_TEE && !options->jobs)
         options->jobs = "0";
     const struct clash clashes[] = {
         {is_resumed(storage), "--resume and its kin, since its tasks' input is not kept"},
         {job->tries != 1, "--retries, since its tasks' input is not kept"},
-        {job->halt->when == WIRE__HALT__WHEN__SOON, "--halt soon; use --halt now"},
-        {job->max_load > 0 || options->load || job->min_free_bytes || options->suspend_bytes,
+        {job->max_load > 0 || options->load || job->min_free_bytes ||
+             options->pressure.suspend_bytes,
          "--load, --memfree or --memsuspend"},
         {brake_option(&options->brake), brake_option(&options->brake)},
         {storage->needs.count || job->lock[0] || job->max_running,
@@ -194,7 +199,7 @@ static bool settle_timeout(const struct options_storage *storage, struct error *
 static bool settle_terminal(struct options_storage *storage, struct error *error)
 {
     struct options *options = &storage->options;
-    if (options->suspend_bytes && storage->function)
+    if (options->pressure.suspend_bytes && storage->function)
         return fail(error, "--memsuspend cannot be combined with --function");
     if (storage->tty || storage->open_tty)
         options->sharing = OPTIONS_SHARES_TERMINAL;
@@ -204,7 +209,7 @@ static bool settle_terminal(struct options_storage *storage, struct error *error
     }
     /* Those two signal a task's process group, and these tasks have none of their own. */
     const struct clash clashes[] = {{options->job.lock[0], "--lock"},
-                                    {options->suspend_bytes, "--memsuspend"}};
+                                    {options->pressure.suspend_bytes, "--memsuspend"}};
     return !(options->sharing || options->semaphore.given) ||
            refuse_clashes(options->semaphore.given ? "a semaphore" : "--tty", clashes,
                           COUNT_OF(clashes), error);

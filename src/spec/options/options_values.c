@@ -173,8 +173,8 @@ bool options_read_limit(const char *text, void *field, struct error *error)
         return options_read_size(text + strlen("mem "), &options->job.min_free_bytes, error);
     if (!text_begins(text, "io "))
         return options_read_name(text, &options->brake.limit, error);
-    return options_read_count(text + strlen("io "), &options->brake.io_percent, error) &&
-           (options->brake.io_percent || fail(error, "io takes a percentage above 0"));
+    return options_read_count(text + strlen("io "), &options->pressure.io_percent, error) &&
+           (options->pressure.io_percent || fail(error, "io takes a percentage above 0"));
 }
 
 /* A level out of range means the nearest one, as it does to nice(1). */

@@ -151,6 +151,8 @@ static bool compile(struct plan *plan, struct error *error)
         uses |= template_uses(plan->presenter.tag);
     }
     spec->needs_slot = job_templates_need_slot(&plan->job_templates) || options->trace ||
+                       spec->shares_stream || spec->reads_terminal || options->pressure.no_swap ||
+                       options->pressure.io_percent ||
                        (options->verbose && spec->capture == WIRE__JOB__CAPTURE__INHERIT);
     if (!options->pool &&
         ((spec->name[0] && !spec->executor) || options->after.count || options->after_any.count))
@@ -186,6 +188,9 @@ static bool compile(struct plan *plan, struct error *error)
     }
     if (!plan_names_check(plan, error) || !plan_perl(plan, error))
         return false;
+    if (options->is_stand_in && plan->logins.count > 1 && !options->logins.only &&
+        (uses & TEMPLATE_SLOT))
+        console_say("{%%} counts from 1 on each host, where GNU parallel counts across all hosts");
     const bool is_timely = (plan->source.evaluator.uses & TEMPLATE_TIMELY) && !spec->needs_total &&
                            !options->spreader.mode && !options->pool && !plan->has_hosts;
     if ((is_timely || plan->source.task_templates.has_one_slot || brake_option(&options->brake)) &&
@@ -255,39 +260,37 @@ static bool find_lock(struct plan *plan, struct error *error)
            plan_keep(plan, plan->lock_endpoint.directory);
 }
 
-/* The option, if any, that acts on this machine's processes or its terminal. */
-static const char *find_local_option(const struct options *options)
+/* The option, if any, that needs the run's own process or its agents. */
+static const char *find_option_of_run(const struct options *options)
 {
-    const struct brake_options *brake = &options->brake;
-    return options->spreader.mode                ? spreader_option(options->spreader.mode)
-           : brake->io_percent || brake->no_swap ? (brake->no_swap ? "--noswap" : "--limit with io")
+    const struct pressure_limits *limits = &options->pressure;
+    return options->spreader.mode                        ? spreader_option(options->spreader.mode)
+           : limits->no_swap                             ? "--noswap"
+           : limits->io_percent                          ? "--limit with io"
            : options->sharing == OPTIONS_SHARES_TERMINAL ? "--tty"
-           : options->suspend_bytes                      ? "--memsuspend"
+           : limits->suspend_bytes                       ? "--memsuspend"
            : options->cpu_unit                           ? "counting cores or sockets"
-                                                         : NULL;
+           : options->templates.count                    ? "--template"
+                                                         : brake_option(&options->brake);
 }
 
 static bool check_place(const struct plan *plan, struct error *error)
 {
     const struct options *options = plan->options;
-    const char *local = find_local_option(options);
-    const char *paced = options->templates.count ? "--template" : brake_option(&options->brake);
+    const char *option = find_option_of_run(options);
     const bool is_run = !options->pool && !options->job.stage && !options->job.graph;
     if (options->on_all || (options->semaphore.given && !options->semaphore.is_passed) ||
         (options->parset && options->submit))
         return fail(error, "--onall, --nonall, semaphores and parset are only for `muster run`");
-    if (local && (!is_run || plan->has_hosts))
-        return fail(error,
-                    "%s works only in a run on this machine, and not with -S, --pool, ranks or a "
-                    "job file",
-                    local);
-    return !paced || is_run || fail(error, "%s does not work in a pool or a job file", paced);
+    return !option || is_run || fail(error, "%s does not work in a pool or a job file", option);
 }
 
 bool plan_make(struct plan *plan, struct options *options, bool quiet, struct error *error)
 {
     *plan = (struct plan){.options = options, .quiet = quiet, .submit = WIRE__SUBMIT__INIT};
     source_init(&plan->source);
+    /* In a pool, `muster retry` would run them. */
+    plan->source.gives_left_out = options->is_stand_in && !options->pool;
     if (options->job.open && !options->submit)
         return fail(error, "--open is for `muster submit`, which leaves the job with the pool");
     if (!(options->pool ? plan_pool : plan_capacity)(plan, error) || !check_place(plan, error) ||

@@ -95,5 +95,6 @@ bool plan_add_variables(struct words *variables, const char *names, struct error
 /* plan_versions.c: for a resume that keeps results which were made under old.
  * When a program or a staged basefile differs, a plain --resume fails, and a repair says so. */
 bool plan_check_versions(const struct plan *plan, const Wire__Job *old, struct error *error);
-/* plan_dry_run.c: prints the commands, in place of running them. */
-bool plan_dry_run(struct plan *plan, struct error *error);
+/* plan_dry_run.c: prints the commands, in place of running them. It counts those that it shows of
+ * tasks that are left out. */
+bool plan_dry_run(struct plan *plan, uint64_t *left_out, struct error *error);

@@ -40,6 +40,7 @@ static void expect_hosts(struct plan *plan)
 {
     plan->has_hosts = true;
     plan->options->job.awaits_hosts = true;
+    plan->options->job.reads_terminal = plan->options->sharing == OPTIONS_SHARES_TERMINAL;
     if (plan->options->job.capture == WIRE__JOB__CAPTURE__INHERIT)
         plan->options->job.capture = WIRE__JOB__CAPTURE__STREAM;
 }

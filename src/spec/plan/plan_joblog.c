@@ -15,7 +15,7 @@ static void note_failure(void *context, const struct joblog_entry *entry)
     struct history *history = ((struct plan *)context)->source.history;
     struct buffer args = {0};
     args_add(&args, entry->command, strlen(entry->command), true);
-    if (entry->failed)
+    if (entry->failed && !entry->is_left_out)
         history_add_redo(history, entry->seq, entry->seq, args.data, args.size);
     else
         history_drop_redo(history, entry->seq);

@@ -6,6 +6,7 @@
 #include "ledger/resume.h"
 #include "spec/plan/plan_recall.h"
 #include "wire/proto.h"
+#include "wire/result.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -79,11 +80,14 @@ static void note_task(void *context, const struct query_task *task)
     /* Batches are cut afresh, so their numbers go on from the last, and {#} never repeats. */
     if (source->fill)
         source->seq = MAX(source->seq, task->seq);
-    if (resume == OPTIONS_RETRY_FAILED && task->failed)
+    /* A list is filtered anew, and a retry has none. */
+    const bool is_left_out = task->exit_code == RESULT_LEFT_OUT;
+    if (resume == OPTIONS_RETRY_FAILED && task->failed && !is_left_out)
         history_add_redo(source->history, task->id, task->seq, task->args, task->args_size);
-    else if ((resume == OPTIONS_RESUME || (resume == OPTIONS_RESUME_FAILED && !task->failed)) &&
-             !source_remember(source, task->seq, (struct args){task->args, task->args_size},
-                              task->failed))
+    else if (is_left_out ||
+             ((resume == OPTIONS_RESUME || (resume == OPTIONS_RESUME_FAILED && !task->failed)) &&
+              !source_remember(source, task->seq, (struct args){task->args, task->args_size},
+                               task->failed)))
         buffer_add(&recall_state->past->incomplete, &task->id, sizeof task->id);
 }
 
@@ -125,7 +129,7 @@ static void warn_if_unfinished(const struct plan *plan, const struct past *past)
 {
     const struct query_job *job = &past->job;
     if (!plan->quiet && past->found && !query_job_is_finished(job) && !job->spec->graph &&
-        !plan->submit.spec->graph)
+        !plan->submit.spec->graph && !job->spec->shares_stream)
         console_say("starting afresh, though run %s of this command is unfinished (%" PRIu64
                     " done); --resume-from %s continues it",
                     past->name, job->done, past->name);
