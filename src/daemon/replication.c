@@ -62,6 +62,25 @@ static void note_changes(const struct replication *replication, const struct rep
     }
 }
 
+static void tell_room(struct replication *replication)
+{
+    const struct replica_view *view = &replication->view;
+    if (!replication->gateway || view->is_full == replication->told_full)
+        return;
+    replication->told_full = view->is_full;
+    struct buffer names = {0};
+    for (size_t i = 0; i < view->count; i++) {
+        char *name = replica_view_word(&view->members[i], 0);
+        if (view->members[i].is_full)
+            buffer_format(&names, "%s%s", names.size ? ", " : "on ", name);
+        free(name);
+    }
+    node_step(
+        replication->host->node,
+        &(struct event){EVENT_DISK, .disk_trouble = view->is_full ? buffer_text(&names) : NULL});
+    buffer_free(&names);
+}
+
 static void on_changed(void *context)
 {
     struct replication *replication = context;
@@ -79,6 +98,7 @@ static void on_changed(void *context)
     if (replication->gateway)
         gateway_announce(replication->gateway, coordinators);
     proto_free(coordinators);
+    tell_room(replication);
     /* Where a majority is down, each must be able to start before any leads. */
     if (!replication->host->node && (replication->joins ? votes(view) : view->count != 1))
         daemon_process_ready(&replication->host->daemon);
@@ -111,16 +131,29 @@ static void describe(struct replication *replication, const char *name, struct w
     replication->description = buffer_take(&text);
 }
 
+static void open_room(struct replication *replication)
+{
+    struct replica_room *room = &replication->room;
+    room->reserve = alloc_format("%s/reserve", replication->directory);
+    room->note = on_note;
+    room->context = replication;
+    pthread_mutex_init(&room->lock, NULL);
+    replica_room_check(room);
+}
+
 static bool start_thread(struct replication *replication, struct error *error)
 {
     struct node_host *host = replication->host;
     char *log_path = alloc_format("%s/" HOME_REPLICA_LOG, replication->directory);
+    open_room(replication);
+    replica_room_cover(&replication->room); /* until it begins to lead */
     replication->thread = replica_thread_start(
         &(struct replica_thread_parts){
             .owner = &host->loop,
             .log_path = log_path,
             .ledger = replication->ledger,
             .store = host->store,
+            .room = &replication->room,
             .authority = &replication->home.authority,
             .description = replication->description,
             .listener = replication->listener,
@@ -225,6 +258,7 @@ static void on_signal(void *context, int number)
 
 static void begin_to_lead(struct replication *replication)
 {
+    replica_room_cover(NULL);
     running = replication;
     replication->on_signal = replication->host->on_signal;
     replication->host->on_signal = on_signal;
@@ -331,6 +365,7 @@ static Wire__NodeView *view_of(const struct replication *replication,
     view.address = address ? address : view.address;
     view.state = !member->in_touch ? "lost" : member->votes ? "ready" : "joining";
     view.linked = member->in_touch;
+    view.reason = member->is_full ? "its disk is full" : view.reason;
     view.parent = replication->home.name;
     view.depth = 1;
     view.version = proto_borrow(member->version);
@@ -389,7 +424,7 @@ bool replication_check_revocation(const struct replication *replication, const c
 
 void replication_begin_stop(struct replication *replication)
 {
-    replication->stopping = true;
+    replication->stopping = replication->room.gives_up = true;
     if (replication->thread)
         replica_thread_serve(replication->thread, false);
 }
@@ -405,4 +440,5 @@ void replication_stop(struct replication *replication)
     replica_view_free(&replication->view);
     replica_home_free(&replication->home);
     free(replication->description);
+    free(replication->room.reserve);
 }

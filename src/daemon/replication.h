@@ -22,6 +22,8 @@ struct replication {
 
     struct replicator replicator;
     struct replica_home home;
+    struct replica_room room; /* once it is one of several */
+    bool told_full;           /* the node */
     int listener; /* between replication_prepare() and the thread's start, if port is set */
     uint16_t port;
     struct address advertised;

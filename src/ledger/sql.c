@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { BUSY_TIMEOUT_MS = 10000 };
 
@@ -44,17 +45,45 @@ static int control_file(int fd, int command, ...)
     return 0;
 }
 
-static void excuse_missing_locks(void)
+static _Thread_local struct {
+    bool (*find_room)(void *context);
+    void *context;
+} on_lack;
+
+void sql_on_lack_of_room(bool (*find_room)(void *context), void *context)
+{
+    on_lack.find_room = find_room;
+    on_lack.context = context;
+}
+
+static ssize_t write_at(int fd, const void *bytes, size_t size, off64_t offset)
+{
+    for (;;) {
+        const ssize_t written = pwrite64(fd, bytes, size, offset);
+        if (written >= 0 || (errno != ENOSPC && errno != EDQUOT) || !on_lack.find_room)
+            return written;
+        const int cause = errno;
+        if (!on_lack.find_room(on_lack.context)) {
+            errno = cause;
+            return written;
+        }
+    }
+}
+
+static void replace_system_calls(void)
 {
     sqlite3_vfs *system = sqlite3_vfs_find("unix");
     system->xSetSystemCall(system, "fcntl", (sqlite3_syscall_ptr)control_file);
+    /* A build of SQLite uses one of these two, with offsets of 64 bits. */
+    system->xSetSystemCall(system, "pwrite", (sqlite3_syscall_ptr)write_at);
+    system->xSetSystemCall(system, "pwrite64", (sqlite3_syscall_ptr)write_at);
 }
 
 static void open_named(struct sql *sql, const char *name, const char *location, int flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (*location)
-        pthread_once(&once, excuse_missing_locks);
+        pthread_once(&once, replace_system_calls);
     *sql = (struct sql){.name = alloc_string(name)};
     if (expect(sql, sqlite3_open_v2(location, &sql->handle, flags | SQLITE_OPEN_NOMUTEX, NULL),
                SQLITE_OK))

@@ -76,4 +76,7 @@ bool sql_check(const struct sql *sql, struct error *error);
 /* Both of those, for a reader whose failure should spoil one answer and not the next. It ends a
  * transaction only after a failure. error may be NULL. */
 bool sql_conclude(struct sql *sql, struct error *error);
+/* From now on, a write of this thread that finds the disk full calls find_room, and is repeated if
+ * that returns true. NULL ends it. */
+void sql_on_lack_of_room(bool (*find_room)(void *context), void *context);
 void sql_close(struct sql *sql);

@@ -27,6 +27,8 @@ bool replica_send(struct replica *replica, uint64_t to, Wire__ReplicaMessage *me
 {
     message->from = replica->self.id;
     message->generation = replica->self.generation;
+    message->full =
+        replica->first_commit ? replica_pool_is_full(replica) : replica_lacks_room(replica);
     return !replica->ended &&
            replica->options.hooks.send(replica->options.hooks.context, to, message);
 }
@@ -38,6 +40,7 @@ Wire__ReplicaMessage replica_knock(const struct replica *replica)
     knock.generation = replica->self.generation;
     knock.description = proto_borrow(replica->options.description);
     knock.version = MUSTER_VERSION;
+    knock.full = replica_lacks_room(replica);
     return knock;
 }
 
@@ -66,6 +69,7 @@ void replica_settle(struct replica *replica)
     /* At once, since libraft 0.15 would commit an earlier term's last entry by counting copies. */
     if (raft_state(&replica->raft) == RAFT_LEADER && !replica->first_commit && !replica->ended) {
         replica_receive_drop_held(replica);
+        replica->unstored.retry_ms = replica->ignored_leader = 0;
         Wire__Commit first = WIRE__COMMIT__INIT;
         hooks->elected(hooks->context, &first);
         append(replica, &first);
@@ -112,7 +116,8 @@ void replica_tick(struct replica *replica)
     replica_receive_review(replica);
     replica_members_steer(replica);
     replica_settle(replica);
-    if (replica->ticks++ % KNOCK_TICKS == 0 && !replica_leader(replica)) {
+    if (replica->ticks++ % KNOCK_TICKS == 0 &&
+        (!replica_leader(replica) || replica_lacks_room(replica))) {
         Wire__ReplicaMessage knock = replica_knock(replica);
         replica_send(replica, REPLICA_EVERYONE, &knock);
     }
@@ -135,9 +140,19 @@ uint64_t replica_leader(const struct replica *replica)
                : 0;
 }
 
-bool replica_may_sweep(const struct replica *replica)
+void replica_set_full(struct replica *replica, bool is_full)
 {
-    return replica->applied >= replica->loaded_commit && !replica->first_commit;
+    replica->is_full = is_full;
+}
+
+uint64_t replica_ignored_leader(const struct replica *replica)
+{
+    return replica->ignored_leader;
+}
+
+bool replica_may_sweep(const struct replica *replica, uint64_t index)
+{
+    return index >= replica->applied && index >= replica->loaded_commit && !replica->first_commit;
 }
 
 static bool check_disk(const struct replica *replica, struct error *error)

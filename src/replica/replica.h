@@ -68,6 +68,7 @@ struct replica_member {
     const char *version;
     bool votes;    /* else it is catching up */
     bool in_touch; /* only a leader knows */
+    bool is_full;  /* its disk, as it has lately said */
 };
 
 struct replica;
@@ -79,6 +80,10 @@ void replica_close(struct replica *replica);
 void replica_tick(struct replica *replica);
 void replica_receive(struct replica *replica, const Wire__ReplicaMessage *message);
 void replica_fetched(struct replica *replica, bool succeeded);
+/* In place of that, or after the copy hook, if the disk has no room for the files. */
+void replica_cannot_store(struct replica *replica);
+/* Whether the disk has only its reserve left. */
+void replica_set_full(struct replica *replica, bool is_full);
 void replica_applied(struct replica *replica, uint64_t index);
 /* For the first message on a new link. It points into the replica. */
 Wire__ReplicaMessage replica_knock(const struct replica *replica);
@@ -98,8 +103,13 @@ bool replica_leads(const struct replica *replica);
 uint64_t replica_lease_ms(const struct replica *replica);
 /* The leader that it has lately heard, or 0. */
 uint64_t replica_leader(const struct replica *replica);
-/* Whether the ledger names every file that the log does, so that the store may be swept. */
-bool replica_may_sweep(const struct replica *replica);
+/* Whether this leader, or every majority that it could use, lacks room for new work. */
+bool replica_pool_is_full(const struct replica *replica);
+/* The leader that it does not follow for lack of room, or 0. */
+uint64_t replica_ignored_leader(const struct replica *replica);
+/* Whether a ledger with that last commit names every file that the log needs, so that the store may
+ * be swept by it. */
+bool replica_may_sweep(const struct replica *replica, uint64_t index);
 /* False past the last. The texts last until the next call of another function. */
 bool replica_member_at(const struct replica *replica, size_t index, struct replica_member *member);
 /* Whether a majority of the others is in touch; or that one is not, and another is. Those that are

@@ -35,17 +35,37 @@ bool replica_member_at(const struct replica *replica, size_t index, struct repli
     const struct raft_server *server = &replica->raft.configuration.servers[index];
     const struct replica_peer *peer = map_get(&replica->peers, server->id);
     const bool is_self = server->id == replica->self.id;
-    *member = (struct replica_member){.id = server->id,
-                                      .description = is_self ? replica->options.description
-                                                     : peer && peer->description ? peer->description
-                                                                                 : server->address,
-                                      .version = is_self                 ? MUSTER_VERSION
-                                                 : peer && peer->version ? peer->version
-                                                                         : "",
-                                      .votes = server->role == RAFT_VOTER,
-                                      .in_touch = is_self ||
-                                                  (peer && is_recent(replica, peer->confirmed_ms))};
+    *member = (struct replica_member){
+        .id = server->id,
+        .description = is_self                     ? replica->options.description
+                       : peer && peer->description ? peer->description
+                                                   : server->address,
+        .version = is_self                 ? MUSTER_VERSION
+                   : peer && peer->version ? peer->version
+                                           : "",
+        .votes = server->role == RAFT_VOTER,
+        .in_touch = is_self || (peer && is_recent(replica, peer->confirmed_ms)),
+        .is_full =
+            is_self ? replica_lacks_room(replica) : peer && is_recent(replica, peer->full_ms)};
     return true;
+}
+
+/* Whether some voter is full, and if so, whether a majority that is in touch has room. */
+static enum { ALL_HAVE_ROOM, MAJORITY_HAS_ROOM, NO_ROOM } survey_room(const struct replica *replica)
+{
+    size_t voters = 0, full = 0, usable = 0;
+    struct replica_member member;
+    for (size_t i = 0; replica_member_at(replica, i, &member); i++) {
+        voters += member.votes;
+        full += member.votes && member.is_full;
+        usable += member.votes && member.in_touch && !member.is_full;
+    }
+    return !full ? ALL_HAVE_ROOM : usable > voters / 2 ? MAJORITY_HAS_ROOM : NO_ROOM;
+}
+
+bool replica_pool_is_full(const struct replica *replica)
+{
+    return replica->first_commit && (replica->is_full || survey_room(replica) == NO_ROOM);
 }
 
 /* Whether a majority of the others is in touch. */
@@ -162,6 +182,14 @@ void replica_members_hear_knock(struct replica *replica, const Wire__ReplicaMess
     }
 }
 
+static bool is_better_heir(const struct replica_peer *peer, const struct replica_peer *other)
+{
+    if (!peer->full_ms != !other->full_ms)
+        return !peer->full_ms;
+    return peer->stored > other->stored ||
+           (peer->stored == other->stored && peer->confirmed_ms > other->confirmed_ms);
+}
+
 bool replica_hand_over(struct replica *replica)
 {
     const struct replica_peer *heir = NULL;
@@ -170,8 +198,7 @@ bool replica_hand_over(struct replica *replica)
         const struct replica_peer *peer = map_get(&replica->peers, member.id);
         if (peer && member.votes && member.in_touch &&
             (!replica->roll || is_enrolled(replica, member.id)) &&
-            (!heir || peer->stored > heir->stored ||
-             (peer->stored == heir->stored && peer->confirmed_ms > heir->confirmed_ms)))
+            (!heir || is_better_heir(peer, heir)))
             heir = peer;
     }
     if (heir && replica_leads(replica)) {
@@ -223,6 +250,8 @@ void replica_members_steer(struct replica *replica)
 {
     if (!may_decide(replica) ||
         (!is_enrolled(replica, replica->self.id) && ++replica->revoked_ticks > FAREWELL_TICKS &&
+         replica_hand_over(replica)) ||
+        (replica->is_full && survey_room(replica) == MAJORITY_HAS_ROOM &&
          replica_hand_over(replica)))
         return;
     change_one(replica);

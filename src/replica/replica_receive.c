@@ -10,6 +10,9 @@
 
 /* The leader sends what is dropped again. */
 enum { MAX_HELD_BYTES = 64 << 20 };
+/* The first pause outlasts an election, so that standbys which all lack room elect one of
+ * themselves. That drops the entry, and its result then waits at its worker. */
+enum { FIRST_PAUSE_MS = 3 * REPLICA_ELECTION_MS, LONGEST_PAUSE_MS = 30000 };
 
 static uint64_t last_index_of(const Wire__RaftMessage *append)
 {
@@ -153,6 +156,35 @@ void replica_fetched(struct replica *replica, bool succeeded)
     fetch_for_held(replica);
 }
 
+void replica_cannot_store(struct replica *replica)
+{
+    const uint64_t now_ms = replica_now_ms(replica);
+    const bool is_again =
+        replica->unstored.retry_ms && now_ms < replica->unstored.retry_ms + LONGEST_PAUSE_MS;
+    replica->fetching = 0;
+    replica_receive_drop_held(replica);
+    replica->unstored.pause_ms =
+        is_again ? MIN(2 * replica->unstored.pause_ms, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;
+    replica->unstored.retry_ms = now_ms + replica->unstored.pause_ms;
+}
+
+/* A standby keeps its reserve for a leader that takes no new work, and so may yet remove jobs. To
+ * libraft, the message is lost. */
+static bool ignores_leader(struct replica *replica, const Wire__ReplicaMessage *message)
+{
+    const Wire__RaftMessage *raft = message->raft;
+    if ((raft->type != RPC_APPEND_ENTRIES && !raft->snapshot) || raft->term < replica->self.term ||
+        replica->first_commit)
+        return false;
+    if (raft->term > replica->unstored.term)
+        replica->unstored.retry_ms = 0;
+    replica->unstored.term = MAX(replica->unstored.term, raft->term);
+    const bool ignores = replica_now_ms(replica) < replica->unstored.retry_ms ||
+                         (replica->is_full && !message->full);
+    replica->ignored_leader = ignores ? message->from : 0;
+    return ignores;
+}
+
 static bool is_held(const struct replica *replica, const Wire__RaftMessage *append)
 {
     for (size_t i = replica->held.count; i-- > 0;) {
@@ -213,6 +245,8 @@ static void receive_raft(struct replica *replica, const Wire__ReplicaMessage *me
 {
     const Wire__RaftMessage *raft = message->raft;
     const uint64_t now_ms = replica_now_ms(replica);
+    if (ignores_leader(replica, message))
+        return;
     if (raft->type == RPC_APPEND_ENTRIES) {
         receive_entries(replica, message);
         return;
@@ -264,6 +298,9 @@ void replica_receive(struct replica *replica, const Wire__ReplicaMessage *messag
 {
     if (replica->ended || !message->from || message->from == replica->self.id)
         return;
+    if (message->generation == replica->self.generation)
+        replica_members_peer(replica, message->from)->full_ms =
+            message->full ? replica_now_ms(replica) : 0;
     if (message->generation > replica->self.generation) {
         accept_dismissal(replica, "another coordinator has recovered the pool without this one");
     } else if (message->generation < replica->self.generation) {

@@ -16,6 +16,7 @@ struct replica_peer {
     char *description; /* from its last knock, or NULL */
     char *version;
     uint64_t knocked_ms;
+    uint64_t full_ms; /* when it last said that it lacks room, or 0 if it has room */
     /* The rest is a leader's. */
     uint64_t confirmed_ms; /* when we sent the latest message that it has answered */
     uint64_t stored;       /* the last index that it has */
@@ -34,6 +35,7 @@ struct replica {
     uint64_t ticks;
     bool ended;
     bool must_reload;
+    bool is_full;
 
     uint64_t applied;       /* to the ledger */
     uint64_t last_commit;   /* that libraft has passed on */
@@ -56,6 +58,13 @@ struct replica {
     size_t fetching; /* for this many of them */
     uint64_t heard_ms;
     Wire__ReplicaMessage *early_request; /* for a pre-vote, or NULL */
+    /* When the files of the latest leader have not fitted. */
+    struct {
+        uint64_t term; /* of that leader */
+        uint64_t pause_ms;
+        uint64_t retry_ms; /* 0 if all have fitted */
+    } unstored;
+    uint64_t ignored_leader;
 
     /* A leader's. */
     uint64_t first_commit; /* 0 until it is elected */
@@ -82,6 +91,11 @@ static inline uint64_t replica_now_ms(const struct replica *replica)
 static inline struct raft *replica_raft(const struct replica *replica)
 {
     return (struct raft *)&replica->raft;
+}
+
+static inline bool replica_lacks_room(const struct replica *replica)
+{
+    return replica->is_full || replica_now_ms(replica) < replica->unstored.retry_ms;
 }
 
 void replica_end(struct replica *replica, enum replica_end end, const char *why);

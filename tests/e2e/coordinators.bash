@@ -4,10 +4,11 @@
 # time, so tests ask who leads, and repeat the commands that a lost link fails.
 
 declare -gA pid_of
+inside=()
 
 # coordinator NAME [OPTION]...: starts it, or starts it again, and does not wait.
 coordinator() {
-    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start muster serve --name "$1" "${@:2}" 2>>"$1.log"
+    MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start "${inside[@]}" muster serve --name "$1" "${@:2}" 2>>"$1.log"
     # shellcheck disable=SC2154
     pid_of[$1]=$started
 }
@@ -15,7 +16,7 @@ coordinator() {
 first_coordinator() {
     coordinator a --listen 127.0.0.1:0 --slots 0 "$@"
     eventually grep -q 'serving on port' a.log
-    muster login "$(at a invite --role admin)" 2>/dev/null
+    muster login "$(MUSTER_HOME=$BATS_TEST_TMPDIR/a bounded "${inside[@]}" muster invite --role admin)" 2>/dev/null
 }
 
 # add_coordinators NAME...: and waits until they vote.
@@ -57,4 +58,22 @@ halt() {
 destroy() {
     halt "$1"
     eventually rm -rf "${BATS_TEST_TMPDIR:?}/$1"
+}
+
+# small_disks NAME=SIZE...: those homes are file systems of their own, which only $inside sees.
+small_disks() {
+    require_namespaces
+    start unshare -rm sh -ec 'for each; do mkdir "$0/${each%=*}"; mount -t tmpfs -o "size=${each#*=}" none "$0/${each%=*}"; done
+        : >mounted; exec sleep 600' "$BATS_TEST_TMPDIR" "$@"
+    eventually test -e mounted
+    inside=(nsenter --target "$started" --user --mount --preserve-credentials --wd="$PWD")
+}
+
+# fill NAME...: those disks, to the last byte. A relative path would lead to the machine's own disk.
+fill() {
+    local name
+    for name; do
+        "${inside[@]}" mountpoint -q "$BATS_TEST_TMPDIR/$name"
+        run ! "${inside[@]}" sh -c 'head -c 100M /dev/zero >>"$0/filler"' "$BATS_TEST_TMPDIR/$name"
+    done
 }

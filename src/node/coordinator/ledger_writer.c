@@ -136,8 +136,11 @@ static void *work(void *context)
 {
     struct ledger_writer *ledger_writer = context;
     struct thread *thread = &ledger_writer->thread;
+    /* One of several coordinators has node/replica/replica_room.h instead. */
+    const bool replicated = replicator_enter(ledger_writer->replicator);
+    replicator_leave(ledger_writer->replicator);
     pthread_mutex_lock(&thread->lock);
-    if (ledger_writer->reserve)
+    if (ledger_writer->reserve && !replicated)
         check_room(ledger_writer);
     for (uint64_t check_ms = 0;
          !ledger_writer->failed && (ledger_writer->pending.size || !ledger_writer->finishing);) {

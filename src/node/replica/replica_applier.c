@@ -7,11 +7,17 @@
 
 #include <stdlib.h>
 
+struct sweep {
+    struct replica_applier *applier;
+    const struct named_files *named; /* NULL to go by its own ledger */
+};
+
 static bool is_wanted(void *context, const uint8_t hash[STORE_HASH_BYTES])
 {
-    struct replica_applier *applier = context;
-    return applier->spares_files ||
-           browse_needs_blob(&applier->ledger->sql, hash, STORE_HASH_BYTES);
+    const struct sweep *sweep = context;
+    return sweep->applier->spares_files ||
+           (sweep->named ? named_files_has(sweep->named, hash)
+                         : browse_needs_blob(&sweep->applier->ledger->sql, hash, STORE_HASH_BYTES));
 }
 
 static bool perform(struct replica_applier *applier, struct replica_job *job)
@@ -22,8 +28,13 @@ static bool perform(struct replica_applier *applier, struct replica_job *job)
         done = commit_apply(ledger, job->commit, &job->loaded, &job->error);
     else if (job->copy)
         done = ledger_copy_install(ledger, job->copy, &job->error);
-    else
-        store_sweep(applier->store, is_wanted, applier);
+    else if (!job->named.index)
+        store_sweep(applier->store, is_wanted, &(struct sweep){applier, NULL});
+    else if (job->named.index >= commit_last_applied(&ledger->sql))
+        store_sweep(applier->store, is_wanted, &(struct sweep){applier, &job->named});
+    /* Then the write-ahead log is written over, and need not grow. */
+    if (applier->room->is_short)
+        sqlite3_wal_checkpoint(ledger->sql.handle, NULL);
     job->applied = commit_last_applied(&ledger->sql);
     return done && sql_check(&ledger->sql, &job->error);
 }
@@ -32,6 +43,7 @@ static void *work(void *context)
 {
     struct replica_applier *applier = context;
     struct thread *thread = &applier->thread;
+    replica_room_cover(applier->room);
     pthread_mutex_lock(&thread->lock);
     for (bool sound = true; sound && !applier->stopping;) {
         struct replica_job *job = deque_pop_front(&applier->waiting);
@@ -54,6 +66,7 @@ static void job_free(void *pointer)
     struct replica_job *job = pointer;
     proto_free(job->commit);
     free(job->copy);
+    buffer_free(&job->named.bits);
     deque_free(&job->loaded, proto_free);
     free(job);
 }

@@ -5,6 +5,8 @@
 #include "base/deque.h"
 #include "ledger/ledger.h"
 #include "loop/thread.h"
+#include "node/replica/named_files.h"
+#include "node/replica/replica_room.h"
 #include "store/store.h"
 #include "wire/replica.pb-c.h"
 
@@ -14,16 +16,18 @@
 struct replica_job {
     Wire__Commit *commit;
     char *copy;
+    struct named_files named; /* a later ledger's, to sweep by; or zeroed */
     /* The outcome. */
     uint64_t applied;
     struct deque loaded;
     struct error error; /* after a failure no job follows */
 };
 
-/* The owner sets the first four fields. */
+/* The owner sets the first five fields. */
 struct replica_applier {
     struct ledger *ledger;
     struct store *store;
+    struct replica_room *room;
     void *context;
     void (*done)(void *context, struct replica_job *job); /* on the loop; it may take loaded */
     atomic_bool spares_files;                             /* ends a sweep */

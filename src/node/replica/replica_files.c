@@ -34,6 +34,12 @@ struct offer {
     struct error error;
 };
 
+struct named_offer {
+    uint64_t peer; /* 0 unless it is being read */
+    uv_work_t work;
+    struct named_files named;
+};
+
 struct replica_files {
     uv_loop_t *loop;
     struct store *store;
@@ -43,6 +49,9 @@ struct replica_files {
     struct file_list *of_commits; /* being fetched, or NULL */
     struct deque unapplied;       /* lists that are here */
     struct map offers;            /* by peer */
+    struct named_offer named_offer;
+    uint64_t last_removal; /* or the first commit that this process has applied */
+    bool closed;
     struct {
         enum { COPY_NONE, COPY_ASKED, COPY_FETCHING, COPY_INSTALLING } state;
         uint64_t from;
@@ -81,7 +90,7 @@ static void on_batch(void *context, struct fetch *fetch, const struct error *err
     struct file_list *list = context;
     const bool is_lacking = error && blob_transfer_cause(fetch) == FETCH_SOURCE;
     if (error && blob_transfer_cause(fetch) == FETCH_DISK)
-        list->files->hooks.failed(list->files->hooks.context, error->text);
+        list->files->hooks.cannot_store(list->files->hooks.context, error->text);
     if (is_lacking && list->batch > 1)
         list->singly_until = list->next + list->batch;
     else
@@ -141,11 +150,21 @@ void replica_files_fetch(struct replica_files *files, uint64_t from, Wire__Blob 
     list_start(list);
 }
 
-void replica_files_applied(struct replica_files *files, uint64_t index)
+void replica_files_applied(struct replica_files *files, uint64_t index, bool removes)
 {
+    if (removes || !files->last_removal)
+        files->last_removal = index;
     while (files->unapplied.count &&
            ((const struct file_list *)deque_at(&files->unapplied, 0))->index <= index)
         list_free(deque_pop_front(&files->unapplied));
+}
+
+static void send_about_copy(struct replica_files *files, uint64_t to, Wire__LedgerCopy *copy)
+{
+    Wire__ReplicaMessage message = WIRE__REPLICA_MESSAGE__INIT;
+    message.body_case = WIRE__REPLICA_MESSAGE__BODY_COPY;
+    message.copy = copy;
+    files->hooks.send(files->hooks.context, to, &message, copy->named.len);
 }
 
 static void send_copy(struct replica_files *files, uint64_t to, Wire__LedgerCopy__Kind kind,
@@ -155,10 +174,49 @@ static void send_copy(struct replica_files *files, uint64_t to, Wire__LedgerCopy
     Wire__LedgerCopy copy = WIRE__LEDGER_COPY__INIT;
     copy.kind = kind;
     copy.blob = blob ? &wire : NULL;
-    Wire__ReplicaMessage message = WIRE__REPLICA_MESSAGE__INIT;
-    message.body_case = WIRE__REPLICA_MESSAGE__BODY_COPY;
-    message.copy = &copy;
-    files->hooks.send(files->hooks.context, to, &message, false);
+    send_about_copy(files, to, &copy);
+}
+
+void replica_files_ask_named(struct replica_files *files, uint64_t from, uint64_t index)
+{
+    Wire__LedgerCopy question = WIRE__LEDGER_COPY__INIT;
+    question.kind = WIRE__LEDGER_COPY__KIND__WANT_NAMED;
+    question.index = index;
+    send_about_copy(files, from, &question);
+}
+
+static void read_named(uv_work_t *work)
+{
+    struct replica_files *files = work->data;
+    named_files_read(&files->named_offer.named, files->ledger_path);
+}
+
+static void on_named_read(uv_work_t *work, int status)
+{
+    (void)status;
+    struct replica_files *files = work->data;
+    struct named_files *named = &files->named_offer.named;
+    Wire__LedgerCopy answer = WIRE__LEDGER_COPY__INIT;
+    answer.kind = WIRE__LEDGER_COPY__KIND__NAMED;
+    answer.index = named->index;
+    answer.named = (ProtobufCBinaryData){named->bits.size, (uint8_t *)named->bits.data};
+    if (!files->closed)
+        send_about_copy(files, files->named_offer.peer, &answer);
+    buffer_free(&named->bits);
+    files->named_offer.peer = 0;
+}
+
+static void receive_named(struct replica_files *files, uint64_t from, const Wire__LedgerCopy *copy)
+{
+    if (copy->kind == WIRE__LEDGER_COPY__KIND__NAMED && copy->index && copy->named.len) {
+        struct named_files named = {.index = copy->index};
+        buffer_add(&named.bits, copy->named.data, copy->named.len);
+        files->hooks.named(files->hooks.context, named);
+    } else if (copy->kind == WIRE__LEDGER_COPY__KIND__WANT_NAMED && !files->named_offer.peer &&
+               copy->index < files->last_removal) {
+        files->named_offer = (struct named_offer){.peer = from, .work.data = files};
+        uv_queue_work(files->loop, &files->named_offer.work, read_named, on_named_read);
+    }
 }
 
 void replica_files_installed(struct replica_files *files)
@@ -288,6 +346,8 @@ void replica_files_receive(struct replica_files *files, const Wire__ReplicaMessa
 {
     if (message->body_case == WIRE__REPLICA_MESSAGE__BODY_TRANSFER)
         blob_transfer_receive(files->blob_transfer, message->from, message->transfer);
+    else if (message->copy->kind >= WIRE__LEDGER_COPY__KIND__WANT_NAMED)
+        receive_named(files, message->from, message->copy);
     else
         receive_copy(files, message->from, message->copy);
 }
@@ -333,6 +393,7 @@ struct replica_files *replica_files_open(uv_loop_t *loop, struct store *store,
 
 void replica_files_close(struct replica_files *files)
 {
+    files->closed = true;
     replica_files_installed(files);
     list_free(files->of_commits);
     deque_free(&files->unapplied, list_free);

@@ -3,6 +3,7 @@
  * later commit has made it needless, without which the receiver cannot come to lead. */
 #pragma once
 
+#include "node/replica/named_files.h"
 #include "store/blob_transfer.h"
 #include "wire/replica.pb-c.h"
 
@@ -15,7 +16,10 @@ struct replica_files_hooks {
     /* Takes the path of a ledger_copy.h whose files are here. replica_files_installed() follows. */
     void (*copied)(void *context, char *path);
     void (*note)(void *context, const char *text);
-    void (*failed)(void *context, const char *why); /* this disk */
+    /* This disk has ended a fetch or a copy. */
+    void (*cannot_store)(void *context, const char *why);
+    /* Takes the answer to replica_files_ask_named(). */
+    void (*named)(void *context, struct named_files named);
 };
 
 struct replica_files;
@@ -31,8 +35,10 @@ void replica_files_receive(struct replica_files *files, const Wire__ReplicaMessa
 void replica_files_fetch(struct replica_files *files, uint64_t from, Wire__Blob *const *blobs,
                          size_t count, uint64_t index);
 void replica_files_copy(struct replica_files *files, uint64_t from);
-/* Lets go of the files of the commits up to that one. */
-void replica_files_applied(struct replica_files *files, uint64_t index);
+/* Lets go of the files of the commits up to that one, which may have removed a job. */
+void replica_files_applied(struct replica_files *files, uint64_t index, bool removes);
+/* The peer answers only if it may have removed a job since its ledger was at that index. */
+void replica_files_ask_named(struct replica_files *files, uint64_t from, uint64_t index);
 void replica_files_installed(struct replica_files *files);
 /* While it is, the store has files that nothing pins and the ledger does not name yet. */
 bool replica_files_is_copying(const struct replica_files *files);

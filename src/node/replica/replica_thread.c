@@ -19,6 +19,7 @@ enum {
     SNAPSHOT_BYTES = 16 << 20,
     /* A removal brings a standby's sweep sooner. */
     SWEEP_MS = 10 * 60 * 1000,
+    ROOM_CHECK_MS = 1000,
     LAST_WORDS_MS = 50, /* for the vote that lets its heir lead */
 };
 
@@ -59,6 +60,10 @@ struct replica_thread {
     Wire__Coordinators *coordinators;
     char *excuse;
     uint64_t sweep_ms; /* when the next is due, or 0 if nothing has changed */
+    uint64_t applied;
+    uint64_t room_check_ms;
+    uint64_t named_index; /* of the leader's ledger, when the store was last swept by it */
+    bool is_full;
     bool stopping;
     enum replica_end end;
     struct error why; /* it has ended, once this has a code */
@@ -151,13 +156,41 @@ static void on_note(void *context, const char *text)
     hooks->note(hooks->context, text);
 }
 
+static bool may_sweep(const struct replica_thread *self, uint64_t index)
+{
+    return replica_may_sweep(self->replica, index) && !replica_files_is_copying(self->files);
+}
+
+static void watch_room(struct replica_thread *self)
+{
+    struct replica_room *room = self->parts.room;
+    if (self->is_full != room->is_short) {
+        self->is_full = !self->is_full;
+        replica_set_full(self->replica, self->is_full);
+        self->room_check_ms = clock_boot_ms() + ROOM_CHECK_MS;
+        on_note(self, self->is_full ? "this coordinator's disk is full; it waits for room"
+                                    : "this coordinator's disk has room again");
+    }
+    /* Then the write-ahead log is written over, and need not grow. */
+    if (self->is_full)
+        sqlite3_wal_checkpoint(self->log.handle, NULL);
+    if (clock_boot_ms() < self->room_check_ms)
+        return;
+    self->room_check_ms = clock_boot_ms() + ROOM_CHECK_MS;
+    if (self->is_full)
+        replica_room_check(room);
+    if (replica_ignored_leader(self->replica))
+        replica_files_ask_named(self->files, replica_ignored_leader(self->replica),
+                                self->named_index);
+}
+
 static void on_tick(uv_timer_t *timer)
 {
     struct replica_thread *self = timer->data;
+    watch_room(self);
     replica_tick(self->replica);
     publish_view(self);
-    if (self->sweep_ms && clock_boot_ms() >= self->sweep_ms && replica_may_sweep(self->replica) &&
-        !replica_files_is_copying(self->files)) {
+    if (self->sweep_ms && clock_boot_ms() >= self->sweep_ms && may_sweep(self, self->applied)) {
         self->sweep_ms = 0;
         replica_applier_add(&self->applier, (struct replica_job){0});
     }
@@ -208,7 +241,8 @@ static void on_job_done(void *context, struct replica_job *job)
         pthread_cond_broadcast(&self->thread.wake);
         pthread_mutex_unlock(&self->thread.lock);
     }
-    replica_files_applied(self->files, job->applied);
+    self->applied = job->applied;
+    replica_files_applied(self->files, job->applied, job->commit && job->commit->removes);
     replica_applied(self->replica, job->applied);
     publish_view(self);
 }
@@ -317,6 +351,26 @@ static void on_fetched(void *context, bool succeeded)
     replica_fetched(((struct replica_thread *)context)->replica, succeeded);
 }
 
+static void on_cannot_store(void *context, const char *why)
+{
+    struct replica_thread *self = context;
+    char *text = alloc_format("this coordinator falls behind until there is room: %s", why);
+    on_note(self, text);
+    free(text);
+    replica_cannot_store(self->replica);
+}
+
+static void on_named(void *context, struct named_files named)
+{
+    struct replica_thread *self = context;
+    if (!may_sweep(self, named.index)) {
+        buffer_free(&named.bits);
+        return;
+    }
+    self->named_index = named.index;
+    replica_applier_add(&self->applier, (struct replica_job){.named = named});
+}
+
 static void on_copied(void *context, char *path)
 {
     replica_applier_add(&((struct replica_thread *)context)->applier,
@@ -338,6 +392,7 @@ static void close_parts(struct replica_thread *self)
 static void *run(void *context)
 {
     struct replica_thread *self = context;
+    replica_room_cover(self->parts.room);
     publish_view(self);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     close_parts(self);
@@ -384,10 +439,11 @@ static void thread_free(struct replica_thread *self)
 static bool open_replica(struct replica_thread *self, struct error *error)
 {
     const struct replica_thread_parts *parts = &self->parts;
+    self->applied = commit_last_applied(&parts->ledger->sql);
     const struct replica_options options = {
         .log = &self->log,
         .description = parts->description,
-        .applied = commit_last_applied(&parts->ledger->sql),
+        .applied = self->applied,
         .snapshot_commits = SNAPSHOT_COMMITS,
         .snapshot_bytes = SNAPSHOT_BYTES,
         /* So that of two survivors that both recover, the later holds. */
@@ -414,16 +470,16 @@ struct replica_thread *replica_thread_start(const struct replica_thread_parts *p
     self->mail.data = self->tick.data = self;
     uv_timer_start(&self->tick, on_tick, 0, REPLICA_TICK_MS);
     self->sweep_ms = 1;
-    self->applier =
-        (struct replica_applier){parts->ledger, parts->store, self, .done = on_job_done};
+    self->applier = (struct replica_applier){parts->ledger, parts->store, parts->room, self,
+                                             .done = on_job_done};
     self->links =
         replica_links_open(&self->loop, parts->listener, parts->authority,
                            &(struct replica_links_hooks){self, on_greeting, on_received,
                                                          on_peer_changed, on_offer, on_excuse});
-    self->files = replica_files_open(&self->loop, parts->store, parts->ledger->sql.name,
-                                     &(struct replica_files_hooks){self, on_send_for_files,
-                                                                   on_queued, on_fetched, on_copied,
-                                                                   on_note, on_failed});
+    self->files = replica_files_open(
+        &self->loop, parts->store, parts->ledger->sql.name,
+        &(struct replica_files_hooks){self, on_send_for_files, on_queued, on_fetched, on_copied,
+                                      on_note, on_cannot_store, on_named});
     if (open_replica(self, error) &&
         thread_start(&self->thread, parts->owner, run, on_news, self, error))
         return self;

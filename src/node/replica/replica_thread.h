@@ -6,6 +6,7 @@
 #include "base/deque.h"
 #include "ledger/ledger.h"
 #include "link/credentials.h"
+#include "node/replica/replica_room.h"
 #include "node/replica/replica_view.h"
 #include "store/store.h"
 
@@ -27,6 +28,7 @@ struct replica_thread_parts {
     const char *log_path;
     struct ledger *ledger;
     struct store *store;
+    struct replica_room *room;
     const struct credentials *authority; /* with addresses to try, until it knows the members */
     const char *description;
     int listener;    /* it is taken, even on failure */

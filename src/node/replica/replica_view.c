@@ -16,7 +16,8 @@ void replica_view_of(struct replica_view *view, const struct replica *replica)
     *view = (struct replica_view){.self = knock.from,
                                   .generation = knock.generation,
                                   .leader = replica_leader(replica),
-                                  .leads = replica_leads(replica)};
+                                  .leads = replica_leads(replica),
+                                  .is_full = replica_pool_is_full(replica)};
     while (view->count < COUNT_OF(view->members) &&
            replica_member_at(replica, view->count, &view->members[view->count]))
         view->count++;
@@ -43,11 +44,12 @@ void replica_view_free(struct replica_view *view)
 bool replica_view_equal(const struct replica_view *one, const struct replica_view *other)
 {
     bool same = one->self == other->self && one->leader == other->leader &&
-                one->leads == other->leads && one->count == other->count;
+                one->leads == other->leads && one->is_full == other->is_full &&
+                one->count == other->count;
     for (size_t i = 0; same && i < one->count; i++) {
         const struct replica_member *left = &one->members[i], *right = &other->members[i];
         same = left->id == right->id && left->votes == right->votes &&
-               left->in_touch == right->in_touch &&
+               left->in_touch == right->in_touch && left->is_full == right->is_full &&
                strcmp(left->description, right->description) == 0 &&
                strcmp(left->version, right->version) == 0;
     }

@@ -9,6 +9,7 @@ struct replica_view {
     uint64_t generation;
     uint64_t leader; /* 0 if it hears none */
     bool leads;
+    bool is_full; /* as replica_pool_is_full() */
     struct replica_member members[REPLICA_MAX_MEMBERS];
     size_t count;
 };

@@ -194,6 +194,10 @@ static void finish_fetch(struct machine *machine, const struct happening *happen
 {
     if (happening->number != machine->fetch_number)
         return;
+    if (trial_now_ms(machine->trial) < machine->no_file_until_ms) {
+        replica_cannot_store(machine->replica);
+        return;
+    }
     const bool reached = can_ask(machine, happening->peer);
     const uint64_t *files = (const uint64_t *)(void *)happening->bytes.data;
     for (size_t i = 0; reached && i < happening->bytes.size / sizeof *files; i++) {
@@ -266,8 +270,10 @@ static void on_ended(void *context, enum replica_end end, const char *why)
 static void tick(struct machine *machine, const struct happening *happening)
 {
     (void)happening;
+    replica_set_full(machine->replica, trial_now_ms(machine->trial) < machine->full_until_ms);
     replica_tick(machine->replica);
-    if (rng_one_in(&machine->trial->rng, SWEEP_ONE_IN) && replica_may_sweep(machine->replica) &&
+    if (rng_one_in(&machine->trial->rng, SWEEP_ONE_IN) &&
+        replica_may_sweep(machine->replica, commit_last_applied(&machine->ledger->sql)) &&
         !machine->is_copying)
         sweep(machine);
     schedule(machine, REPLICA_TICK_MS + rng_between(&machine->trial->rng, 0, 3),

@@ -285,6 +285,9 @@ static void inject_fault(struct trial *trial)
     trial->report->faults++;
     if (kind < 25) {
         switch_off(victim, until_ms);
+    } else if (kind < 33) {
+        trial_say(trial, "the disk of %s is full until %" PRIu64, victim->name, until_ms);
+        *(kind % 2 ? &victim->full_until_ms : &victim->no_file_until_ms) = until_ms;
     } else if (kind < 60) {
         cut(trial, victim, until_ms);
     } else if (kind < 72) {

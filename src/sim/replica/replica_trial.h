@@ -1,6 +1,6 @@
 /* Runs several coordinators' replicas, with the real libraft, log and ledger, over simulated links
- * and stores. The seed chooses crashes, lost disks, one-way partitions, freezes, hand-overs,
- * changes of members and a recovery, and always runs the same way. It checks that:
+ * and stores. The seed chooses crashes, lost and full disks, one-way partitions, freezes,
+ * hand-overs, changes of members and a recovery, and always runs the same way. It checks that:
  *
  *   - all ledgers apply the same commits;
  *   - each new leader has every commit that was acknowledged, and its files;

@@ -33,6 +33,8 @@ struct machine {
     bool is_gone;       /* its disk is destroyed, or it was dismissed */
     uint64_t off_until_ms;
     uint64_t frozen_until_ms;
+    uint64_t full_until_ms;                         /* its disk has only the reserve left */
+    uint64_t no_file_until_ms;                      /* no file fits on it */
     uint64_t deaf_until_ms[TRIAL_MAX_MACHINES + 1]; /* by sender */
     /* Its process. */
     struct replica *replica; /* NULL while it is down */
