@@ -52,11 +52,11 @@ Wire__Steering *recover_steering(struct sql *sql, uint64_t job)
 
 Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
 {
-    sqlite3_stmt *row =
-        sql_query(sql,
-                  "SELECT spec, paused, cause, exit_status, last_task, sealed,"
-                  " tasks, done, failed, trouble, former_id FROM job WHERE id = ? AND NOT ended",
-                  SQL_WITH(SQL_INT(job)));
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT spec, paused, cause, exit_status, last_task, sealed,"
+                                  " tasks, done, failed, trouble, former_id, last_loaded FROM job"
+                                  " WHERE id = ? AND NOT ended",
+                                  SQL_WITH(SQL_INT(job)));
     Wire__Job *spec =
         sql_row(sql, row) ? recover_column(sql, row, 0, &wire__job__descriptor) : NULL;
     if (!spec)
@@ -75,6 +75,7 @@ Wire__Unfinished *recover_job(struct sql *sql, uint64_t job)
     state->failed = sql_column(row, 8);
     state->mark->trouble = sql_column_copy(row, 9, NULL);
     state->former_id = sql_column(row, 10);
+    state->last_loaded = sql_column(row, 11);
     sqlite3_reset(row);
     state->mark->steering = recover_steering(sql, job);
     if (spec->open)
@@ -197,6 +198,9 @@ Wire__Loaded *recover_tasks(struct sql *sql, const Wire__Load *load)
         }
     }
     sqlite3_reset(rows);
+    if (load->is_recorded)
+        sql_run(sql, "UPDATE job SET last_loaded = ?2 WHERE id = ?1 AND last_loaded < ?2",
+                SQL_WITH(SQL_INT(load->job), SQL_INT(loaded->last_task)));
     if (load->wants_failed)
         recover_failed(sql, load->after_task, loaded->last_task, loaded);
     return loaded;

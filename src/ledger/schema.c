@@ -34,7 +34,8 @@ static const char present_format[] =
     "  confined INTEGER NOT NULL DEFAULT 0,"
     "  former_id INTEGER NOT NULL DEFAULT 0,"
     "  reused INTEGER NOT NULL DEFAULT 0,"
-    "  end_order INTEGER NOT NULL DEFAULT 0);"
+    "  end_order INTEGER NOT NULL DEFAULT 0,"
+    "  last_loaded INTEGER NOT NULL DEFAULT 0);" /* as in wire.Unfinished */
     "CREATE INDEX open_job ON job (id) WHERE NOT ended;"
     "CREATE INDEX running_job ON job (id) WHERE running;"
     "CREATE INDEX job_of_name ON job (name) WHERE name NOT NULL;"
@@ -199,6 +200,7 @@ static const char *const steps[LEDGER_FORMAT] = {
     "ALTER TABLE job ADD COLUMN end_order INTEGER NOT NULL DEFAULT 0;"
     "UPDATE job SET end_order = id WHERE ended AND NOT former_id;"
     "CREATE INDEX job_of_end ON job (end_order);"
+    "ALTER TABLE job ADD COLUMN last_loaded INTEGER NOT NULL DEFAULT 0;"
     "PRAGMA user_version = 3;",
 };
 

@@ -317,10 +317,10 @@ bool node_start(struct node *node, struct error *error)
     const bool started =
         (recovery || !parts->lasting) &&
         (!node->ledger_writer || ledger_writer_start(node->ledger_writer, parts->loop, error));
-    if (started && recovery)
+    if (started && recovery) {
+        recovery->replicated = is_recorded;
         node_step(node, &(struct event){EVENT_RECOVERED, .recovery = recovery});
-    if (started && is_recorded)
-        node_step(node, &(struct event){.kind = EVENT_REPLICATED});
+    }
     if (recovery) {
         node->admissions = recovery->admissions;
         recovery->admissions = NULL;

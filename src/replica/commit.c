@@ -82,6 +82,8 @@ void commit_prepare_ledger(struct sql *ledger, uint64_t applied, const char *vot
     sql_script(ledger, "BEGIN IMMEDIATE;" VOTER_TABLE_SCHEMA ";"
                        "CREATE TABLE IF NOT EXISTS applied (last_commit INTEGER NOT NULL);"
                        "DELETE FROM applied");
+    /* A ledger from a backup has gone on alone, and has not kept these. */
+    sql_script(ledger, "UPDATE job SET last_loaded = 0 WHERE last_loaded");
     sql_run(ledger, "INSERT INTO applied VALUES (?)", SQL_WITH(SQL_INT(applied)));
     if (voter_log) {
         struct sql file;

@@ -102,6 +102,30 @@ static void a_new_leader_hardly_waits_for_the_worker_beside_the_old_one(void **s
     pool_end(sim);
 }
 
+static void a_new_leader_lends_what_a_silent_worker_cannot_have(void **state)
+{
+    (void)state;
+    struct sim *sim = sim_new(1, 0);
+    sim->is_replicated = true;
+    computer_boot(sim->hub);
+    struct computer *silent = pool_join(sim, 1);
+    user_submit(user_add(sim, 40, 30000));
+    sim_run(sim, SECOND_MS / 2);
+    sim_link_cut(silent, 0, 8000);
+    computer_stop(sim->hub, COMPUTER_IS_KILLED);
+    computer_boot(sim->hub);
+    pool_skip(sim, SECOND_MS / 2);
+    pool_join(sim, 1);
+    expect_transcript(sim, 32000,
+                      "1.001 hub: w2 has joined, with 1 slot\n"
+                      "1.004 w2: starts task 1.33\n"
+                      "30.011 w1: starts task 1.2\n"
+                      "30.051 hub: task 1.1 is done on w1\n"
+                      "31.006 w2: starts task 1.3\n"
+                      "31.046 hub: task 1.33 is done on w2\n");
+    pool_end(sim);
+}
+
 static void a_halt_is_as_durable_as_the_result_that_met_it(void **state)
 {
     (void)state;
@@ -269,6 +293,7 @@ int main(void)
         cmocka_unit_test(a_woken_hub_gives_nobody_up),
         cmocka_unit_test(a_stopping_job_waits_for_its_tasks_after_a_restart),
         cmocka_unit_test(a_new_leader_hardly_waits_for_the_worker_beside_the_old_one),
+        cmocka_unit_test(a_new_leader_lends_what_a_silent_worker_cannot_have),
         cmocka_unit_test(a_halt_is_as_durable_as_the_result_that_met_it),
         cmocka_unit_test(a_voided_attempt_counts_against_the_limit_until_it_is_gone),
         cmocka_unit_test(a_task_given_back_does_not_displace_its_later_result),

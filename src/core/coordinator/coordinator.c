@@ -53,6 +53,7 @@ void coordinator_add(struct coordinator *coordinator, struct job *job)
 void coordinator_recover(struct coordinator *coordinator, const Wire__Recovery *recovery)
 {
     coordinator->last_job = recovery->last_job;
+    coordinator->replicated = recovery->replicated;
     /* From a random place, so that no two starts issue the same lease, even across a restore. */
     coordinator->last_lease = UINT64_C(1) << 62 | coordinator->outbox->timeline.start >> 3;
     shares_recover(coordinator, recovery);

@@ -57,6 +57,7 @@ struct job *job_revive(struct coordinator *coordinator, const Wire__Unfinished *
         make(coordinator, mark->job, state->spec, 0, state->last_task, mark->steering);
     job->former_id = state->former_id;
     job->recovered = recovered;
+    task_queue_hold(job, state->last_loaded);
     job->paused = mark->paused;
     job->cause = mark->cause;
     job->trouble = mark->trouble[0] ? alloc_string(mark->trouble) : NULL;

@@ -4,8 +4,10 @@
 #include "core/coordinator/coordinator.h"
 #include "core/coordinator/job.h"
 #include "core/coordinator/schedule/joined_range.h"
+#include "core/theft.h"
 #include "wire/message.h"
 #include "wire/proto.h"
+#include "wire/quorum.h"
 #include "wire/range.h"
 
 #include <assert.h>
@@ -22,6 +24,20 @@ void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task)
         (struct task_queue){.last_loaded = last_loaded, .last_task = last_task, .plain.job = job};
     job->queue.plain.task_class =
         task_class_acquire(&job->coordinator->classes, (struct needs){job->spec, NULL});
+}
+
+/* Whether any task of the job may start, whatever a silent worker has of the others. */
+static bool may_pass_held(const struct job *job)
+{
+    const Wire__Job *spec = job->spec;
+    return job->coordinator->replicated && !spec->graph && !spec->stage && !spec->together &&
+           !spec->max_running && !quorum_duplicates(spec) && !theft_applies(spec);
+}
+
+void task_queue_hold(struct job *job, uint64_t last_loaded)
+{
+    if (may_pass_held(job) && coordinator_awaits_reports(job->coordinator, job))
+        job->queue.last_held = last_loaded;
 }
 
 static size_t bytes_of(const Wire__Task *task)
@@ -75,7 +91,9 @@ static void place(struct job *job, Wire__Task *task, bool first)
     struct ready_queue *queue = queue_for(job, task);
     count_entry(&job->queue, task, 1);
     steering_note_queued(job, task);
-    if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
+    if (task->id <= job->queue.last_held)
+        (first ? deque_push_front : deque_push_back)(&job->queue.held, task);
+    else if (!job->spec->together && (task->n_failed_on || task->losses >= RETRY_SUSPECT_LOSSES))
         deque_push_back(&queue->constrained, task);
     else if (!first)
         deque_push_back(&queue->tasks, task);
@@ -135,8 +153,12 @@ static size_t scale_window(const struct job *job, size_t full)
 
 static size_t window_tasks(const struct job *job)
 {
-    const size_t share =
-        scale_window(job, job->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS);
+    size_t share = scale_window(job, job->spec->function ? JOB_WINDOW_CALLS : JOB_WINDOW_TASKS);
+    /* The next leader must hold back all that this one has loaded. */
+    if (may_pass_held(job) && !prefetch_is_short(&job->prefetch) && !job->queue.others.count &&
+        job->queue.last_loaded >= job->queue.last_held)
+        share = MIN(share, MAX(JOB_NARROW_TASKS,
+                               JOB_NARROW_TASKS_FOR_A_SLOT * job->coordinator->members.slots));
     return MAX(MAX(share, MIN_WINDOW_TASKS),
                MIN(2 * job->loans.by_lease.count, JOB_STRETCHED_TASKS));
 }
@@ -160,9 +182,33 @@ void task_queue_add(struct job *job, const Wire__Task *task)
     job_touch(job);
 }
 
+static void release_held(struct job *job)
+{
+    struct task_queue *queue = &job->queue;
+    queue->last_held = 0;
+    while (queue->held.count) {
+        Wire__Task *task = deque_pop_back(&queue->held);
+        count_entry(queue, task, -1);
+        place(job, task, true);
+    }
+}
+
+/* Held tasks leave the window free, up to twice its usual size. */
+static bool is_low(const struct job *job)
+{
+    const struct task_queue *queue = &job->queue;
+    return queue->count - MIN(queue->held.count, 2 * (size_t)JOB_WINDOW_CALLS) <=
+               window_tasks(job) / 2 &&
+           queue->bytes <=
+               window_bytes(job) / 2 + (queue->held.count ? 2 * (size_t)JOB_WINDOW_BYTES : 0) &&
+           !dependencies_are_full(job);
+}
+
 void task_queue_refill(struct job *job)
 {
     struct task_queue *queue = &job->queue;
+    if (queue->last_held && !coordinator_awaits_reports(job->coordinator, job))
+        release_held(job);
     sort_more(job);
     if (queue->loading || task_queue_is_loaded(queue))
         return;
@@ -170,15 +216,15 @@ void task_queue_refill(struct job *job)
         queue->last_loaded = MIN(queue->last_loaded, queue->rewind_to - 1);
         queue->rewind_to = 0;
     }
-    const bool low = queue->count <= window_tasks(job) / 2 &&
-                     queue->bytes <= window_bytes(job) / 2 && !dependencies_are_full(job);
-    if (!low && queue->stretch_to <= queue->last_loaded)
+    if (!is_low(job) && queue->stretch_to <= queue->last_loaded)
         return;
     const bool stretches = queue->stretch_to > queue->last_loaded;
     Wire__Load load = WIRE__LOAD__INIT;
     load.job = job->id;
     load.after_task = queue->last_loaded;
-    load.last_task = queue->last_task;
+    load.last_task = queue->last_loaded < queue->last_held ? MIN(queue->last_held, queue->last_task)
+                                                           : queue->last_task;
+    load.is_recorded = job->coordinator->replicated;
     load.max_tasks = (uint32_t)MAX(window_tasks(job), stretches ? JOB_WINDOW_TASKS : 0) / 2;
     load.max_bytes = (stretches ? JOB_WINDOW_BYTES : window_bytes(job)) / 2;
     load.wants_failed = job->spec->graph;
@@ -301,6 +347,7 @@ static Wire__Task *take_entry(struct job *job, uint64_t id, uint32_t count, uint
         task = take_from(job, &queue->tasks, id, count, attempt);
         task = task ? task : take_from(job, &queue->constrained, id, count, attempt);
     }
+    task = task ? task : take_from(job, &job->queue.held, id, count, attempt);
     return task ? task : take_from(job, &job->queue.unsorted, id, count, attempt);
 }
 
@@ -351,6 +398,7 @@ void task_queue_take_cancelled(struct job *job, struct deque *taken)
         take_cancelled_from(job, &queue->constrained, taken);
     }
     take_cancelled_from(job, &job->queue.unsorted, taken);
+    take_cancelled_from(job, &job->queue.held, taken);
     job_touch(job);
 }
 
@@ -434,9 +482,17 @@ bool task_queue_has_tasks(const struct task_queue *queue)
     return queue->count;
 }
 
+bool task_queue_has_unheld(const struct job *job)
+{
+    const struct task_queue *queue = &job->queue;
+    /* Cancelled tasks leave the queue only after the reports. */
+    return queue->last_held && may_pass_held(job) && !job->steering.must_sweep &&
+           (queue->count > queue->held.count || queue->loading);
+}
+
 bool task_queue_is_dry(const struct task_queue *queue)
 {
-    return queue->loading && !queue->count;
+    return queue->loading && queue->count == queue->held.count;
 }
 
 bool task_queue_is_loaded(const struct task_queue *queue)
@@ -457,6 +513,8 @@ size_t task_queue_check(const struct job *job)
     }
     for (size_t i = 0; i < job->queue.unsorted.count; i++)
         count_entry(&counted, deque_at(&job->queue.unsorted, i), 1);
+    for (size_t i = 0; i < job->queue.held.count; i++)
+        count_entry(&counted, deque_at(&job->queue.held, i), 1);
     assert(counted.count == job->queue.count && counted.bytes == job->queue.bytes);
     assert(job->queue.last_loaded <= job->queue.last_task);
     return counted.count;
@@ -467,4 +525,5 @@ void task_queue_free(struct job *job)
     clear(&job->queue.plain);
     map_free(&job->queue.others, ready_queue_free);
     deque_free(&job->queue.unsorted, proto_free);
+    deque_free(&job->queue.held, proto_free);
 }

@@ -21,6 +21,9 @@ enum {
     JOB_WINDOW_RANGED_TASKS = 1 << 15, /* a share of what those bytes hold */
     JOB_FULL_WINDOWS = 32,             /* more jobs than this share that many */
     JOB_STRETCHED_TASKS = 1 << 17,
+    /* The window of a job that a new leader can go on with at once, unless its tasks are short. */
+    JOB_NARROW_TASKS = 32,
+    JOB_NARROW_TASKS_FOR_A_SLOT = 6,
     JOB_WINDOW_CLASSES = 256, /* each loan visits the job's ready queues */
 };
 
@@ -34,13 +37,20 @@ struct task_queue {
     struct ready_queue plain; /* the tasks with the job's own needs */
     struct map others;        /* the ready queues of the rest, by the key of their class */
     struct deque unsorted;    /* tasks that wait until fewer of those queues are in use */
-    size_t count;             /* of entries in all of them */
+    /* After a change of leader, a worker that has not reported may have any task up to this one,
+     * and has no later one. So these wait, and the others are lent. 0 once all have reported. */
+    uint64_t last_held;
+    struct deque held;
+    size_t count; /* of entries in all of them */
     size_t bytes;
 };
 
 /* Starts the job's queue, empty. The tasks after last_loaded, up to last_task, are in the ledger.
  */
 void task_queue_init(struct job *job, uint64_t last_loaded, uint64_t last_task);
+/* For a recovered job, with the ledger's last_loaded. It does nothing unless the job's tasks are
+ * independent of each other. */
+void task_queue_hold(struct job *job, uint64_t last_loaded);
 /* Adds a task whose id is above all others. It is copied if the window has room, unless it
  * must be durable first, and then it is loaded. */
 void task_queue_add(struct job *job, const Wire__Task *task);
@@ -77,7 +87,9 @@ void task_queue_prune(struct job *job);
 
 /* Whether any task waits in memory. */
 bool task_queue_has_tasks(const struct task_queue *queue);
-/* Whether none does, and the ledger has been asked for more. */
+/* Whether it has or is loading tasks that may be lent while workers are yet to report. */
+bool task_queue_has_unheld(const struct job *job);
+/* Whether none does, or only held ones, and the ledger has been asked for more. */
 bool task_queue_is_dry(const struct task_queue *queue);
 /* Whether no task waits in the ledger alone. */
 bool task_queue_is_loaded(const struct task_queue *queue);

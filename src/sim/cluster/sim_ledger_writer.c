@@ -25,10 +25,10 @@ void sim_ledger_writer_recover(struct sim *sim)
     audit_demand(sim, recovery, "promise 1: %s", error.text);
     audit_ledger(sim);
     audit_steering_restart(sim);
-    if (recovery)
+    if (recovery) {
+        recovery->replicated = sim->is_replicated;
         computer_step(sim->hub, &(struct event){EVENT_RECOVERED, .recovery = recovery});
-    if (sim->is_replicated)
-        computer_step(sim->hub, &(struct event){.kind = EVENT_REPLICATED});
+    }
     proto_free(recovery);
 }
 

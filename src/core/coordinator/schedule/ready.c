@@ -10,12 +10,12 @@
 
 #include <assert.h>
 
-/* After a restart, holders report before anything is lent again. */
+/* After a restart, holders report before anything that they may have is lent again. */
 bool ready_is_lending(const struct job *job)
 {
     const bool has_tasks = task_queue_has_tasks(&job->queue) || job->queue.loading;
     return job_may_start(job) && !job_is_at_cap(job) &&
-           !coordinator_awaits_reports(job->coordinator, job) &&
+           (!coordinator_awaits_reports(job->coordinator, job) || task_queue_has_unheld(job)) &&
            job->unstored.loans.count < UNSTORED_MAX &&
            (job->ballots.copies_wanted || (has_tasks && !stage_order_holds_back(job)));
 }
