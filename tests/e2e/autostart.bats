@@ -4,6 +4,7 @@
 
 load helper
 load pool
+load coordinators
 
 stand_in() {
     mkdir -p tools
@@ -104,4 +105,14 @@ teardown() {
     run -255 muster autostart on
     mentions "$output" 'another MUSTER_HOME'
     same "$(find "$BATS_TEST_TMPDIR" -name table -o -name '*.sh' -o -name '*.service')" ''
+}
+
+@test "cron brings back a coordinator that began with --join" {
+    stand_ins
+    first_coordinator
+    add_coordinators b
+    at b autostart on
+    halt b
+    bounded sh -c "$(sed -n 's/^@reboot //p' table)" </dev/null
+    eventually coordinators_are a b
 }

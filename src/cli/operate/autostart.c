@@ -79,8 +79,8 @@ static bool is_kept(const char *argument)
     return !hidden && strcmp(argument, "--detach") != 0 && strcmp(argument, "--") != 0;
 }
 
-static bool compose(struct buffer *script, const struct places *places, pid_t pid,
-                    struct error *error)
+static bool compose(struct buffer *script, const struct places *places, const struct role *role,
+                    pid_t pid, struct error *error)
 {
     static const char *const kept[] = {"PATH=", "LD_LIBRARY_PATH=", "TMPDIR=", "LANG=", "SHELL="};
     struct words arguments = {0};
@@ -94,6 +94,11 @@ static bool compose(struct buffer *script, const struct places *places, pid_t pi
                 add_word(script, "\nexport ", variables.items[i]);
     composed = composed && add_link(script, "\ncd ", pid, "cwd", error) &&
                add_link(script, " || cd /\nexec ", pid, "exe", error);
+    /* Its options are saved, and --join and --recover must not be repeated. */
+    if (role->area == HOME_POOL && home_is_replica()) {
+        words_free(&arguments);
+        add_word(script, " ", role->command);
+    }
     const bool is_remote = arguments.count > 1 && strcmp(arguments.items[1], "enlist") == 0;
     for (size_t i = is_remote ? 2 : 1; i < arguments.count; i++)
         if (is_kept(arguments.items[i]))
@@ -130,7 +135,8 @@ static bool remember(const struct places *places, const struct role *role,
     char *path = script_path(places, role, service);
     const bool first = access(path, F_OK) != 0;
     struct buffer script = {0};
-    const bool added = reboot_check_path(path, error) && compose(&script, places, pid, error) &&
+    const bool added = reboot_check_path(path, error) &&
+                       compose(&script, places, role, pid, error) &&
                        reboot_write_file(path, script.data, error) && service->add(path, error);
     if (added)
         console_say("after a reboot, %s starts `%s` by %s", service->name, role->command, path);
