@@ -12,11 +12,31 @@
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+/* A fast writer fills about half of a roomy pipe in this time. */
+enum { GATHER_NS = 150000, GATHERED_BYTES = 256 << 10 };
 
 static void await(int fd, short event)
 {
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, event, 0}, 1, -1));
+}
+
+static size_t count_held(int pipe)
+{
+    int size = 0;
+    ioctl(pipe, FIONREAD, &size);
+    return (size_t)size;
+}
+
+/* Waiting on the pipe itself would cost its writer a wake-up for every write, and each reader
+ * after us another. */
+static void await_input(int input)
+{
+    if (count_held(input) < GATHERED_BYTES && fcntl(input, F_GETPIPE_SZ) >= 4 * GATHERED_BYTES)
+        nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
+    await(input, POLLIN);
 }
 
 /* Moves some of an input that is no pipe into an empty one. Not every kind can be spliced. */
@@ -69,13 +89,6 @@ static bool discard(int source, int null, size_t size)
     return true;
 }
 
-static size_t count_held(int pipe)
-{
-    int size = 0;
-    ioctl(pipe, FIONREAD, &size);
-    return (size_t)size;
-}
-
 bool splice_to_all(int input, int *const *outputs, size_t count)
 {
     struct stat status;
@@ -88,7 +101,7 @@ bool splice_to_all(int input, int *const *outputs, size_t count)
     size_t *ahead = alloc_zeroed(count + 1, sizeof *ahead);
     for (size_t size = 1; going && size;) {
         if (source == input)
-            await(input, POLLIN);
+            await_input(input);
         else if (!count_held(source))
             going = stage(input, staging[1]);
         size = going ? count_held(source) : 0;
@@ -102,11 +115,13 @@ bool splice_to_all(int input, int *const *outputs, size_t count)
     return going;
 }
 
-void splice_some(int input, int output, size_t size)
+size_t splice_some(int input, int output, size_t size)
 {
-    for (ssize_t moved; size; size -= (size_t)moved) {
-        await(input, POLLIN);
-        if ((moved = splice(input, NULL, output, NULL, size, SPLICE_F_NONBLOCK)) <= 0)
-            return;
+    size_t total = 0;
+    for (ssize_t moved; total < size; total += (size_t)moved) {
+        await_input(input);
+        if ((moved = splice(input, NULL, output, NULL, size - total, SPLICE_F_NONBLOCK)) <= 0)
+            break;
     }
+    return total;
 }

@@ -17,6 +17,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+enum { LINE_END_BYTES = 4096 }; /* within which a line usually ends */
+
 struct outlet {
     uint64_t seq;
     char *name;
@@ -229,10 +231,12 @@ static enum feed_status deal_unseen(struct spreader *spreader, struct stream *st
     for (struct outlet *outlet;
          (!stream->ended || stream_size(stream)) && (outlet = await_turn(spreader));) {
         give_held(outlet, stream, stream_size(stream));
-        if (!stream->ended && !outlet->unsent.size)
+        const bool has_moved =
+            !stream->ended && !outlet->unsent.size &&
             splice_some(stream->fd, outlet->write_end, block_bytes - STREAM_READ_BYTES);
-        for (const char *end = NULL; !end && !stream->ended;) {
-            if (!stream_read_more(stream, STREAM_READ_BYTES, error))
+        size_t read_bytes = has_moved ? LINE_END_BYTES : STREAM_READ_BYTES;
+        for (const char *end = NULL; !end && !stream->ended; read_bytes = STREAM_READ_BYTES) {
+            if (!stream_read_at_most(stream, read_bytes, error))
                 return FEED_FAILED;
             end = memrchr(stream_data(stream), '\n', stream_size(stream));
             give_held(outlet, stream,

@@ -44,12 +44,8 @@ static void add_lines_with_text(struct stream *stream, size_t count)
     buffer_resize(&stream->bytes, size);
 }
 
-bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error)
+bool stream_read_at_most(struct stream *stream, size_t wanted_bytes, struct error *error)
 {
-    if (wanted_bytes < STREAM_READ_BYTES)
-        wanted_bytes = STREAM_READ_BYTES;
-    if (wanted_bytes > MAX_READ_BYTES)
-        wanted_bytes = MAX_READ_BYTES;
     buffer_drop_front(&stream->bytes, stream->used_bytes);
     stream->used_bytes = 0;
     char *room = buffer_reserve(&stream->bytes, wanted_bytes);
@@ -69,6 +65,12 @@ bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *
             return fail_errno(error, "cannot read %s", stream->name) ||
                    error_about(error, "items-from");
     }
+}
+
+bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error)
+{
+    return stream_read_at_most(stream, MIN(MAX(wanted_bytes, STREAM_READ_BYTES), MAX_READ_BYTES),
+                               error);
 }
 
 bool stream_fill(struct stream *stream, size_t size, struct error *error)

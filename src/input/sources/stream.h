@@ -25,6 +25,8 @@ struct stream {
 bool stream_open(struct stream *stream, const char *path, struct error *error);
 /* Waits for one read, of about wanted_bytes at most. It may move the unused bytes. */
 bool stream_read_more(struct stream *stream, size_t wanted_bytes, struct error *error);
+/* The same, for a caller who wants to leave the rest unread. */
+bool stream_read_at_most(struct stream *stream, size_t wanted_bytes, struct error *error);
 /* Reads until size bytes are unused, or the input ends. */
 bool stream_fill(struct stream *stream, size_t size, struct error *error);
 /* The same, but it also stops when that time has passed. */
