@@ -11,7 +11,8 @@ struct daemon_process {
     int lock;
     int ready; /* to the process that waits for us, or -1 */
     char *log;
-    bool logs; /* standard error is that file */
+    bool logs;            /* standard error is that file */
+    _Atomic pid_t worker; /* the child of daemon/replica_worker.h, or 0 */
 };
 
 /* With detach, only the background process returns; the other exits once that one is ready or

@@ -16,7 +16,7 @@ char *home_path(enum home_area area, const char *name, struct error *error)
     static const char *const areas[] = {
         [HOME_POOL] = "pool",  [HOME_USER] = "user",   [HOME_HOST] = "hosts/",
         [HOME_UP] = "up",      [HOME_STEPS] = "steps", [HOME_DRIVES] = "drives",
-        [HOME_SPOOLS] = "tmp", [HOME_KEPT] = "kept"};
+        [HOME_SPOOLS] = "tmp", [HOME_KEPT] = "kept",   [HOME_POOL_WORKER] = "pool/worker"};
     char *home = home_directory();
     if (!home) {
         error_format(error, "neither MUSTER_HOME nor HOME is set");
@@ -73,7 +73,7 @@ char *home_find_local_socket(void)
 {
     if (home_given_socket())
         return alloc_string(home_given_socket());
-    static const enum home_area areas[] = {HOME_POOL, HOME_HOST};
+    static const enum home_area areas[] = {HOME_POOL, HOME_POOL_WORKER, HOME_HOST};
     struct error no_home;
     for (size_t i = 0; i < COUNT_OF(areas); i++)
         if (home_find_daemon(areas[i]) && !(areas[i] == HOME_POOL && home_is_replica()))

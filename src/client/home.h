@@ -11,7 +11,8 @@
  *     up/              the hosts that `muster up` has started
  *     pool/            a coordinator's: gate/ (authority, socket), ledger.db, store/, slurm/,
  *                      vows.db, hatch/, lock, log, log.old; one of several also has replica.db,
- *                      and login/, by which its home reaches whichever leads
+ *                      and login/, by which its home reaches whichever leads, and worker/, which
+ *                      is to its slots what hosts/NAME/ is to a worker
  *     user/            credentials from `muster login`
  *     hosts/NAME/      a worker's, apart for each host that shares the home: identity/, cache/,
  *                      pocket-POOL.db (unacknowledged results), vows-POOL.db (a voter's log),
@@ -31,6 +32,7 @@
 
 enum home_area {
     HOME_POOL,
+    HOME_POOL_WORKER,
     HOME_USER,
     HOME_HOST,
     HOME_UP,

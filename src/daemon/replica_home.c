@@ -138,6 +138,7 @@ static bool read_name(struct replica_home *home, const char *directory, const ch
         (!self.dismissal[0] ||
          fail(error, "%s; to join again, move %s aside and use `muster serve --join TOKEN`",
               self.dismissal, directory));
+    home->id = self.id;
     home->name = read ? alloc_string(self.name) : NULL;
     replica_log_self_free(&self);
     sql_close(&sql);

@@ -7,6 +7,7 @@
 #include "link/credentials.h"
 
 struct replica_home {
+    uint64_t id;
     char *name;
     struct credentials authority; /* with the addresses that it last knew */
 };

@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "client/home.h"
+#include "core/inspect.h"
 #include "daemon/self_restart.h"
 #include "host/clock.h"
 #include "host/signals.h"
@@ -34,7 +35,7 @@ static void on_ended(void *context, enum replica_end end, const char *why)
     if (end == REPLICA_RESTART && replication->stopping)
         _exit(0);
     if (end == REPLICA_RESTART)
-        self_restart(&replication->host->daemon);
+        self_restart(&replication->host->daemon, guardian_process_id(replication->host->guardian));
     _exit(CONSOLE_FAILED);
 }
 
@@ -162,6 +163,11 @@ static bool start_thread(struct replication *replication, struct error *error)
             .hooks = {replication, on_changed, on_adopt, on_note, on_ended}},
         error);
     free(log_path);
+    if (replication->thread && host->capacity->slots) {
+        replication->worker = (struct replica_worker){
+            .host = host, .directory = replication->directory, .id = replication->home.id};
+        replica_worker_start(&replication->worker);
+    }
     replication->replicator.commit = replication->thread ? replica_thread_commit : NULL;
     replication->replicator.context = replication->thread;
     return replication->thread;
@@ -253,7 +259,18 @@ static void on_signal(void *context, int number)
 {
     if (number != SIGUSR1)
         running->stopping = true;
-    running->on_signal(context, number);
+    /* It leads on until it has heard its worker's goodbye, or its heir would wait for that. */
+    if (number == SIGUSR1 || !replica_worker_leave(&running->worker))
+        running->on_signal(context, number);
+}
+
+/* After a recovery or a restore, the pool has gone on without them and their workers. */
+static void revoke_others(const struct replication *replication)
+{
+    const struct gateway_node *node;
+    for (size_t i = 0; (node = gateway_node_at(replication->gateway, i)); i++)
+        if (node->role == LINK_COORDINATOR && !node->revoked && node->id != replication->view.self)
+            gateway_revoke(replication->gateway, node->name, &(struct error){0});
 }
 
 static void begin_to_lead(struct replication *replication)
@@ -263,12 +280,9 @@ static void begin_to_lead(struct replication *replication)
     replication->on_signal = replication->host->on_signal;
     replication->host->on_signal = on_signal;
     on_changed(replication);
-    struct gateway *gateway = replication->gateway;
-    gateway_enrol_self(gateway, replication->view.self);
-    const struct gateway_node *node;
-    for (size_t i = 0; replication->recovers && (node = gateway_node_at(gateway, i)); i++)
-        if (node->role == LINK_COORDINATOR && !node->revoked && node->id != replication->view.self)
-            gateway_revoke(gateway, node->name, &(struct error){0});
+    gateway_enrol_self(replication->gateway, replication->view.self);
+    if (replication->recovers)
+        revoke_others(replication);
     set_roll(replication);
     replica_thread_serve(replication->thread, true);
 }
@@ -276,8 +290,10 @@ static void begin_to_lead(struct replication *replication)
 void replication_attach(struct replication *replication, struct gateway *gateway)
 {
     replication->gateway = gateway;
-    if (!replication->thread)
+    if (!replication->thread) {
+        revoke_others(replication);
         return;
+    }
     gateway_listen_elsewhere(gateway, replication->port, &replication->advertised);
     begin_to_lead(replication);
 }
@@ -376,6 +392,30 @@ static Wire__NodeView *view_of(const struct replication *replication,
     return copy;
 }
 
+/* A standby that has slots is listed as their worker, if that is there. */
+static void list_standby(const struct replication *replication, const struct replica_member *member,
+                         Wire__Response *page)
+{
+    Wire__NodeView *own = view_of(replication, member);
+    size_t i = 0;
+    while (i < page->n_nodes && strcmp(page->nodes[i]->name, own->name) != 0)
+        i++;
+    if (i == page->n_nodes && !page->more &&
+        !inspect_name(node_core(replication->host->node), member->id)) {
+        page->nodes[page->n_nodes++] = proto_copy(own);
+    } else if (i < page->n_nodes) {
+        Wire__NodeView *worker = page->nodes[i];
+        Wire__NodeView both = strcmp(worker->state, "lost") == 0 ? *own : *worker;
+        both.standby = true;
+        both.address = own->address;
+        both.state = member->in_touch && member->votes ? both.state : own->state;
+        both.reason = own->reason[0] ? own->reason : both.reason;
+        page->nodes[i] = proto_copy(&both);
+        proto_free(worker);
+    }
+    proto_free(own);
+}
+
 void replication_list(const struct replication *replication, Wire__Response *page)
 {
     if (!replication->thread)
@@ -394,9 +434,9 @@ void replication_list(const struct replication *replication, Wire__Response *pag
         free(text);
     }
     page->nodes = alloc_resize(page->nodes, page->n_nodes + view.count, sizeof(Wire__NodeView *));
-    for (size_t i = 0; !page->more && i < view.count; i++)
+    for (size_t i = 0; i < view.count; i++)
         if (view.members[i].id != view.self)
-            page->nodes[page->n_nodes++] = view_of(replication, &view.members[i]);
+            list_standby(replication, &view.members[i], page);
     replica_view_free(&view);
 }
 
@@ -425,6 +465,7 @@ bool replication_check_revocation(const struct replication *replication, const c
 void replication_begin_stop(struct replication *replication)
 {
     replication->stopping = replication->room.gives_up = true;
+    replica_worker_stop(&replication->worker);
     if (replication->thread)
         replica_thread_serve(replication->thread, false);
 }

@@ -1,12 +1,14 @@
 /* What `muster serve` does as one of several coordinators. It stands by until it is elected, and
  * only then makes its node and gateway, as a lone coordinator does after a restart. When it loses
- * the lead it restarts itself, and so stands by again.
+ * the lead it restarts itself, and so stands by again. Its slots are a
+ * replica_worker.h, which none of that disturbs.
  *
  * A lone coordinator has one of these too, which does nothing until a second coordinator enrols. */
 #pragma once
 
 #include "daemon/node_host.h"
 #include "daemon/replica_home.h"
+#include "daemon/replica_worker.h"
 #include "link/gateway.h"
 #include "node/replica/replica_thread.h"
 
@@ -23,8 +25,9 @@ struct replication {
     struct replicator replicator;
     struct replica_home home;
     struct replica_room room; /* once it is one of several */
-    bool told_full;           /* the node */
-    int listener; /* between replication_prepare() and the thread's start, if port is set */
+    struct replica_worker worker;
+    bool told_full; /* the node */
+    int listener;   /* between replication_prepare() and the thread's start, if port is set */
     uint16_t port;
     struct address advertised;
     char *description;

@@ -56,15 +56,15 @@ bool saved_options_read(enum home_area area, struct words *words, struct error *
     return read;
 }
 
-bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,
-                          struct error *error)
+bool saved_options_recall(struct flags *flags, enum home_area area, bool is_own,
+                          struct words *words, struct error *error)
 {
     const bool read = saved_options_read(area, words, error);
     struct buffer line = {0};
     for (const struct flag *flag = flags->list; read && flag->name; flag++)
         if (!flag->once && !is_set(flag))
             recall_flag(flag, words, &line);
-    if (line.size)
+    if (line.size && is_own)
         console_say("keeping%s from the last start, unless you add --forget-options", line.data);
     buffer_free(&line);
     return read;

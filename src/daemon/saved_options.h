@@ -14,9 +14,9 @@
 
 /* Appends each as --NAME or --NAME=VALUE. */
 bool saved_options_read(enum home_area area, struct words *words, struct error *error);
-/* Sets the flags that are not set, and says which. The flags point into words, which the caller
- * frees. */
-bool saved_options_recall(struct flags *flags, enum home_area area, struct words *words,
-                          struct error *error);
+/* Sets the flags that are not set, and says which if the area is the command's own. The flags point
+ * into words, which the caller frees. */
+bool saved_options_recall(struct flags *flags, enum home_area area, bool is_own,
+                          struct words *words, struct error *error);
 /* Saves every flag that is set and is not marked as once. */
 bool saved_options_store(const struct flags *flags, enum home_area area, struct error *error);

@@ -70,6 +70,12 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
         memcpy(certified.name, subject.name, sizeof certified.name);
         node = &certified;
     }
+    /* A coordinator has issued this one for its own slots. */
+    if (node && node->role == LINK_COORDINATOR && subject.role == LINK_WORKER) {
+        certified = *node;
+        certified.role = LINK_WORKER;
+        node = &certified;
+    }
     if (node && !node->revoked) {
         admit(gateway, link, node);
         return;
@@ -79,8 +85,8 @@ static void check_member(struct gateway *gateway, struct link *link, X509 *certi
         &why, "the certificate of %s %s", subject.name,
         !node ? "is not on this pool's roster: it was revoked, was away for too long, or came "
                 "after the backup that was restored; it needs a token from `muster invite`"
-        : node == &certified ? "was revoked, or forgotten after a long absence"
-                             : "was revoked");
+        : gateway->relay.is_revoked ? "was revoked, or forgotten after a long absence"
+                                    : "was revoked");
     refuse(link, why.text, false);
 }
 

@@ -6,7 +6,8 @@
 declare -gA pid_of
 inside=()
 
-# coordinator NAME [OPTION]...: starts it, or starts it again, and does not wait.
+# coordinator NAME [OPTION]...: starts it, or starts it again, and does not wait. The functions after
+# it give each $slots, or none.
 coordinator() {
     MUSTER_HOME=$BATS_TEST_TMPDIR/$1 start "${inside[@]}" muster serve --name "$1" "${@:2}" 2>>"$1.log"
     # shellcheck disable=SC2154
@@ -14,7 +15,7 @@ coordinator() {
 }
 
 first_coordinator() {
-    coordinator a --listen 127.0.0.1:0 --slots 0 "$@"
+    coordinator a --listen 127.0.0.1:0 --slots "${slots-0}" "$@"
     eventually grep -q 'serving on port' a.log
     muster login "$(MUSTER_HOME=$BATS_TEST_TMPDIR/a bounded "${inside[@]}" muster invite --role admin)" 2>/dev/null
 }
@@ -23,7 +24,7 @@ first_coordinator() {
 add_coordinators() {
     local name ticket
     ticket=$(eventually muster invite --role coordinator)
-    for name; do coordinator "$name" --join "$ticket" --listen 127.0.0.1:0 --slots 0; done
+    for name; do coordinator "$name" --join "$ticket" --listen 127.0.0.1:0 --slots "${slots-0}"; done
     for name; do eventually grep -q 'serving on port' "$name.log"; done
     for name; do eventually node_is "$name" ready; done
 }

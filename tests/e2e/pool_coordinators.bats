@@ -94,6 +94,52 @@ gated() {
     grep -q 'lost its majority' "$old.log"
 }
 
+has_nodes() {
+    [[ $(muster nodes --json | jq -r 'map("\(.name):\(.state):\(.slots)") | sort | join(" ")') == "$1" ]]
+}
+
+@test "coordinators' slots work in any role, and their tasks outlast the lead but not the process" {
+    export slots=1
+    first_coordinator
+    early=$(muster submit "touch $PWD/begun; until [ -e $PWD/grown ]; do sleep 0.1; done; : {}" ::: 1)
+    eventually test -e begun
+    add_coordinators b c
+    eventually has_nodes 'a:draining:1 b:ready:1 c:ready:1'
+    touch grown
+    muster wait "$early"
+    eventually has_nodes 'a:ready:1 b:ready:1 c:ready:1'
+    start muster run --pool -k "$(gated)" ::: 1 2 3 >followed 2>run.log
+    runner=$started
+    eventually test -e start.1 -a -e start.2 -a -e start.3
+
+    old=$(with_role leader)
+    kill -STOP "${pid_of[$old]}"
+    leader_is_not "$old"
+    kill -CONT "${pid_of[$old]}"
+    eventually grep -q 'lost its majority' "$old.log"
+    eventually has_nodes 'a:ready:1 b:ready:1 c:ready:1'
+    touch go
+    ends_well "$runner"
+    same "$(<followed) $(cat start.* | wc -l)" 1 2 '3 3'
+    same "$(eventually muster each --reduce sum echo 1)" 3
+
+    eventually muster backup copy
+    at restored restore copy
+    coordinator restored --listen 127.0.0.1:0
+    MUSTER_HOME=$BATS_TEST_TMPDIR/restored eventually has_nodes restored:ready:1
+
+    leader=$(with_role leader)
+    eventually muster drain "$leader"
+    node_is "$leader" draining
+    at "$leader" down
+    same "$(pgrep -cf -- "--of-coordinator=${pid_of[$leader]}\$")" 0
+    leader=$(with_role leader)
+    child=$(pgrep -f -- "--of-coordinator=${pid_of[$leader]}\$")
+    halt "$leader"
+    # shellcheck disable=SC2086
+    eventually gone $child
+}
+
 @test "futures, a followed task and the dashboard carry on with a new leader" {
     use_python
     require curl

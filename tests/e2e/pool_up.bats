@@ -59,17 +59,17 @@ ready_slots() {
     start_sshd
     muster up -S a,b,c --coordinators 3 --slots 1 --listen 127.0.0.1:0
     eventually ready_slots 3
-    eventually muster nodes --json | holds 'map(.role) | sort == ["leader", "standby", "standby"] + [range(3) | "worker"]'
+    eventually muster nodes --json | holds 'map(.role) | sort == ["leader", "standby", "standby"]'
     job=$(eventually muster submit echo ::: kept)
     muster wait "$job"
     muster down
     no_ssh_processes
 
-    run -0 muster up -S c,b,a --slots 1
+    run -0 muster up -S c,b,a --slots 2
     mentions "$output" 'b: started a coordinator'
-    eventually ready_slots 3
+    eventually ready_slots 6
     muster down -S a
-    eventually ready_slots 2
+    eventually ready_slots 4
     same "$(eventually muster output "$job")" kept
     muster down
     no_ssh_processes

@@ -4,6 +4,7 @@
 #include "client/home.h"
 #include "daemon/idle_exit.h"
 #include "daemon/node_host.h"
+#include "daemon/replica_worker.h"
 #include "daemon/saved_options.h"
 #include "link/address.h"
 #include "link/uplink.h"
@@ -28,6 +29,8 @@ struct joiner {
     bool forget;
     struct words saved;
     const char *leave_after;
+    const char *coordinator; /* whose slots these are, or NULL */
+    struct replica_worker_parent parent;
     struct idle_exit idle_exit;
     struct words paths;
     struct uplink_identity identity;
@@ -99,10 +102,11 @@ static bool recall_options(struct joiner *joiner, struct flags *flags, struct er
     const struct mesh_options typed = *links;
     const struct sandbox_options typed_sandbox = joiner->options.sandbox;
     if (!joiner->forget && !joiner->leave_after &&
-        !saved_options_recall(flags, HOME_HOST, &joiner->saved, error))
+        !saved_options_recall(flags, joiner->coordinator ? HOME_POOL : HOME_HOST,
+                              !joiner->coordinator, &joiner->saved, error))
         return false;
     /* Of options that exclude each other, the one that was typed holds. */
-    if (typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
+    if (joiner->coordinator || typed.deaf || ((typed.listen || typed.advertise) && links->deaf))
         *links = typed;
     sandbox_flags_prefer(&joiner->options.sandbox, &typed_sandbox);
     return true;
@@ -113,7 +117,8 @@ static bool store_options(struct joiner *joiner, const struct flags *flags, stru
 {
     const char *name = joiner->options.name;
     joiner->options.name = NULL;
-    const bool stored = joiner->leave_after || saved_options_store(flags, HOME_HOST, error);
+    const bool stored =
+        joiner->leave_after || joiner->coordinator || saved_options_store(flags, HOME_HOST, error);
     joiner->options.name = name;
     return stored;
 }
@@ -126,7 +131,7 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
         !sandbox_options_check(&joiner->options.sandbox, error) ||
         !idle_exit_read(&joiner->idle_exit, joiner->leave_after, error))
         return false;
-    char *area = home_make(HOME_HOST, error);
+    char *area = home_make(joiner->coordinator ? HOME_POOL_WORKER : HOME_HOST, error);
     if (!area)
         return false;
     keep_path(joiner, area);
@@ -149,6 +154,8 @@ static bool start(struct joiner *joiner, const char *token, struct error *error)
                          keep_path(joiner, alloc_format("%s/cache", area)), error))
         return false;
     idle_exit_start(&joiner->idle_exit, &joiner->node_host);
+    if (joiner->coordinator)
+        replica_worker_watch_parent(&joiner->parent, &joiner->node_host, joiner->coordinator);
     joiner->links.directory = credentials;
     joiner->mesh = mesh_new(joiner->node_host.node, &joiner->links);
     return mesh_start(joiner->mesh, error);
@@ -178,6 +185,7 @@ int command_join(size_t count, char *const *argv)
             {"--leave-after", "TIME",
              "leave after that long with no task, or before a Slurm job's limit",
              .value = &joiner.leave_after},
+            {REPLICA_WORKER_OPTION, "PID", NULL, .value = &joiner.coordinator, .once = true},
             NODE_HOST_FLAGS(&joiner.options),
             SANDBOX_FLAGS(&joiner.options.sandbox),
             IDLE_FLAGS(&joiner.options.idle),
@@ -186,7 +194,7 @@ int command_join(size_t count, char *const *argv)
     if (flags_parse(&flags, count, argv)) {
         signal(SIGPIPE, SIG_IGN);
         struct error error;
-        char *token = flags_take_token(&flags);
+        char *token = joiner.coordinator ? NULL : flags_take_token(&flags);
         const bool started = recall_options(&joiner, &flags, &error) &&
                              start(&joiner, token, &error) &&
                              store_options(&joiner, &flags, &error);

@@ -76,7 +76,8 @@ static void add_row(void *context, const Wire__NodeView *node, const char *branc
                       amount_unit(have->name));
     }
     if (node->standby)
-        buffer_add_text(text, "standby coordinator");
+        buffer_add_text(text,
+                        node->architecture[0] ? "; standby coordinator" : "standby coordinator");
     if (!node->linked && strcmp(node->state, "lost") != 0)
         buffer_add_text(text, "; out of touch");
     if (node->reason[0])

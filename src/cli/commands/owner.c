@@ -21,7 +21,7 @@ static const struct flags_help help = {
 /* Returns how many there are. Signal 0 only counts them. */
 static int signal_nodes(int number)
 {
-    static const enum home_area areas[] = {HOME_HOST, HOME_POOL};
+    static const enum home_area areas[] = {HOME_HOST, HOME_POOL, HOME_POOL_WORKER};
     int count = 0;
     for (size_t i = 0; i < COUNT_OF(areas); i++) {
         const pid_t pid = home_find_daemon(areas[i]);

@@ -366,7 +366,7 @@ static bool start(struct server *server, const struct flags *flags, struct error
 static bool recall_options(struct server *server, struct flags *flags, struct error *error)
 {
     const struct sandbox_options typed = server->options.sandbox;
-    if (!server->forget && !saved_options_recall(flags, HOME_POOL, &server->saved, error))
+    if (!server->forget && !saved_options_recall(flags, HOME_POOL, true, &server->saved, error))
         return false;
     sandbox_flags_prefer(&server->options.sandbox, &typed);
     return true;

@@ -25,8 +25,6 @@ static const struct flags_help help = {
 enum { TOKEN_LIFETIME_S = 3600 };
 
 #define TOKEN_PREFIX "muster1-"
-/* A standby runs no tasks, so each such host gets an ordinary worker too. */
-#define REPLICA_OPTIONS " --detach --slots=0"
 #define KEEP_BUILD " && { touch \"$build/keep.$(uname -n)\" 2>/dev/null || :; }"
 
 struct up {
@@ -125,8 +123,12 @@ static bool restart_replicas(struct up *up, up_hosts_done *done)
     for (size_t i = 0; i < up->logins.count; i++) {
         if (is_replica(up, &up->logins.items[i])) {
             count++;
-            up_hosts_run(&up->up_hosts, &up->logins.items[i],
-                         "\"$muster\" enlist replicate" KEEP_BUILD, done, up);
+            struct buffer command = {0};
+            buffer_add_text(&command, "\"$muster\" enlist replicate");
+            add_node_host_options(up, &up->logins.items[i], &command);
+            buffer_add_text(&command, KEEP_BUILD);
+            up_hosts_run(&up->up_hosts, &up->logins.items[i], command.data, done, up);
+            buffer_free(&command);
         }
     }
     up_hosts_wait(&up->up_hosts);
@@ -156,10 +158,7 @@ static bool start_pool(struct up *up, struct error *error)
     if (!has_replicas) {
         up->coordinator = choose_coordinator(up);
         buffer_add_text(&command, "\"$muster\" enlist serve");
-        if (up->wanted > 1)
-            buffer_add_text(&command, REPLICA_OPTIONS);
-        else
-            add_node_host_options(up, up->coordinator, &command);
+        add_node_host_options(up, up->coordinator, &command);
         add_option(&command, "--listen", up->listen);
         add_option(&command, "--advertise", up->advertise);
         buffer_add_text(&command, KEEP_BUILD " && ");
@@ -229,6 +228,22 @@ static bool count_coordinators(void *count, const Wire__Response *page, struct e
     return true;
 }
 
+static void replicate_host(struct up *up, const struct login *login, const char *token)
+{
+    struct buffer command = {0};
+    /* The coordinator's slots take the place of a worker from an earlier `up`. */
+    if (up_hosts_role_of(&up->up_hosts, login) == UP_HOSTS_WORKER)
+        buffer_add_text(&command, "\"$muster\" enlist leave >/dev/null && ");
+    buffer_add_text(&command, "echo ");
+    quote_word(&command, token);
+    buffer_add_text(&command, " | \"$muster\" enlist replicate --join=-");
+    add_node_host_options(up, login, &command);
+    add_option(&command, "--listen", up->listen);
+    buffer_add_text(&command, KEEP_BUILD);
+    up_hosts_run(&up->up_hosts, login, command.data, on_replicating, up);
+    buffer_free(&command);
+}
+
 /* On the first hosts that have none. */
 static bool add_coordinators(struct up *up, struct error *error)
 {
@@ -240,12 +255,6 @@ static bool add_coordinators(struct up *up, struct error *error)
     char *token = invite(WIRE__ROLE__ROLE_COORDINATOR, up->wanted - count, error);
     if (!token)
         return false;
-    struct buffer command = {0};
-    buffer_add_text(&command, "echo ");
-    quote_word(&command, token);
-    buffer_add_text(&command, " | \"$muster\" enlist replicate --join=-" REPLICA_OPTIONS);
-    add_option(&command, "--listen", up->listen);
-    buffer_add_text(&command, KEEP_BUILD);
     for (size_t i = 0; i < up->logins.count; i++) {
         const struct login *login = &up->logins.items[i];
         if (up_hosts_role_of(&up->up_hosts, login) == UP_HOSTS_COORDINATOR) {
@@ -253,11 +262,10 @@ static bool add_coordinators(struct up *up, struct error *error)
         } else if (!is_replica(up, login) && count < up->wanted &&
                    (login->program || !home_find_daemon(HOME_POOL))) {
             count++;
-            up_hosts_run(&up->up_hosts, login, command.data, on_replicating, up);
+            replicate_host(up, login, token);
         }
     }
     up_hosts_wait(&up->up_hosts);
-    buffer_free(&command);
     free(token);
     /* Asking also teaches this home where the new ones are. */
     count = 0;
@@ -275,7 +283,7 @@ static void on_joined(void *context, const struct login *login, const char *outp
     }
     console_say("%s: %s", login->name,
                 strstr(output, REMOTE_RUNNING) ? "is already a worker" : "joined");
-    if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR && !is_replica(up, login))
+    if (up_hosts_role_of(&up->up_hosts, login) != UP_HOSTS_COORDINATOR)
         up_hosts_record(&up->up_hosts, login, UP_HOSTS_WORKER);
 }
 
@@ -311,7 +319,7 @@ static int bring_up(struct up *up)
         return console_fail(&error);
     const bool is_whole = log_in(up, &error) && (up->wanted == 1 || add_coordinators(up, &error));
     for (size_t i = 0; i < up->logins.count; i++)
-        if (&up->logins.items[i] != up->coordinator || is_replica(up, up->coordinator))
+        if (&up->logins.items[i] != up->coordinator && !is_replica(up, &up->logins.items[i]))
             join_host(up, &up->logins.items[i]);
     up_hosts_wait(&up->up_hosts);
     return !is_whole ? console_fail(&error) : up->up_hosts.failures ? CONSOLE_FAILED : 0;

@@ -80,9 +80,11 @@ struct broadcast *broadcast_open(struct broadcasts *all, const Wire__Broadcast *
         .plan = {&graph_algo_echo, send_echo_note, .context = broadcast},
         .echo = graph_algo_make(&broadcast->plan, all->outbox->node, ports, degree, client != 0),
         .lost = alloc_zeroed(degree + 1, sizeof(bool))};
-    broadcast->echo.holds_echo = asked->command[0];
+    const struct member *own_worker = client ? member_find_own_worker(all->coordinator) : NULL;
+    const bool runs = asked->command[0] && !(own_worker && own_worker->state != MEMBER_LOST);
+    broadcast->echo.holds_echo = runs;
     graph_algo_start(&broadcast->echo);
-    if (asked->command[0])
+    if (runs)
         outbox_emit(all->outbox, &(struct effect){EFFECT_ASK, .ask = {.broadcast = asked->id,
                                                                       .command = asked->command}});
     return broadcast;

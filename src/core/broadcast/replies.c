@@ -112,6 +112,10 @@ Wire__Findings *replies_as_findings(struct replies *replies, const struct coordi
         standing.name = proto_borrow(name ? name : "(joining)");
         findings->standings[findings->n_standings++] = proto_copy(&standing);
     }
+    /* The leader and its worker are one node, for which either may answer. */
+    const struct member *own_worker = member_find_own_worker(coordinator);
+    if (own_worker && !map_take(&names, COORDINATOR_NODE))
+        map_take(&names, own_worker->node);
     findings->silent = alloc_zeroed(names.count + 1, sizeof(char *));
     for (size_t i = 0; i < coordinator->members.list.count; i++) {
         const struct member *member = deque_at(&coordinator->members.list, i);

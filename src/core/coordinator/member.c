@@ -27,6 +27,18 @@ struct member *member_find_ready(const struct coordinator *coordinator, uint64_t
     return member && member->state == MEMBER_READY ? member : NULL;
 }
 
+struct member *member_find_own_worker(const struct coordinator *coordinator)
+{
+    const struct member *own =
+        coordinator->replicated ? member_find(coordinator, COORDINATOR_NODE) : NULL;
+    for (size_t i = 0; own && i < coordinator->members.list.count; i++) {
+        struct member *member = deque_at(&coordinator->members.list, i);
+        if (member != own && strcmp(member->hello->name, own->hello->name) == 0)
+            return member;
+    }
+    return NULL;
+}
+
 static struct member *add(struct coordinator *coordinator, uint64_t node)
 {
     struct member *member = alloc_zeroed(1, sizeof *member);

@@ -55,6 +55,9 @@ struct loan;
 struct member *member_find(const struct coordinator *coordinator, uint64_t node);
 /* NULL also while its report is not judged. It will then send its results again. */
 struct member *member_find_ready(const struct coordinator *coordinator, uint64_t node);
+/* With several coordinators, the leader's slots are a worker of its name, which stands for both
+ * wherever users name nodes. NULL if there is none. */
+struct member *member_find_own_worker(const struct coordinator *coordinator);
 void member_restore(struct coordinator *coordinator, const Wire__Member *record);
 void member_greet(struct coordinator *coordinator, uint64_t node, const Wire__Hello *hello);
 /* Its report has been judged, so it may take work. */

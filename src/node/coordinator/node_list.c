@@ -31,7 +31,7 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     view.reason = proto_borrow(member->reason);
     view.linked = member->linked;
     place(node, member->node, &view);
-    view.address = hello->address;
+    view.address = member->node == COORDINATOR_NODE ? view.address : hello->address;
     view.account = hello->account;
     view.slots = hello->slots;
     view.running = member->running;
@@ -42,18 +42,40 @@ static Wire__NodeView *view_of(const struct node *node, const struct inspect_mem
     return proto_copy(&view);
 }
 
+/* The leader's slots may be a worker of its name, and then the two have one line. False for that
+ * worker. */
+static bool merge_own_worker(const struct node *node, struct inspect_member *member)
+{
+    if (!node_parts(node)->replicator || !node_parts(node)->replicator->commit ||
+        strcmp(member->hello->name, node_parts(node)->name) != 0)
+        return true;
+    if (member->node != COORDINATOR_NODE)
+        return false;
+    struct inspect_member other;
+    for (size_t i = 0; inspect_member(node_core(node), i, &other); i++) {
+        if (other.node != COORDINATOR_NODE && strcmp(other.state, "lost") != 0 &&
+            strcmp(other.hello->name, member->hello->name) == 0) {
+            *member = other;
+            member->node = COORDINATOR_NODE;
+        }
+    }
+    return true;
+}
+
 void node_list_add_page(const struct node *node, const Wire__Request *request, Wire__Response *page)
 {
     uint64_t cursor = request->cursor;
     page->nodes = alloc_zeroed(BROWSE_PAGE_ROWS, sizeof(Wire__NodeView *));
     struct inspect_member member;
     for (size_t bytes = 0; !page->more && inspect_member(node_core(node), cursor, &member);) {
+        page->cursor = ++cursor;
+        if (!merge_own_worker(node, &member))
+            continue;
         /* That reason may quote a task of anybody's. */
         if (request->own_only && strcmp(member.state, "quarantined") == 0)
             member.reason = "from one job, whose owner `muster why` tells the cause";
         Wire__NodeView *view = page->nodes[page->n_nodes++] = view_of(node, &member);
         bytes += wire__node_view__get_packed_size(view);
-        page->cursor = ++cursor;
         page->more = page->n_nodes == BROWSE_PAGE_ROWS || bytes >= BROWSE_PAGE_BYTES;
     }
     const struct node_hooks *hooks = &node_parts(node)->hooks;

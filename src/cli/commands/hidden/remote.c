@@ -1,9 +1,9 @@
 #include "cli/commands/hidden/remote.h"
 
 #include "base/console.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "client/home.h"
-#include "daemon/saved_options.h"
 #include "host/clock.h"
 #include "host/process.h"
 #include "link/certificate.h"
@@ -73,25 +73,12 @@ static enum kinship compare(enum home_area area, const struct token *token)
     return moved ? OLD_ADDRESS : SAME_POOL;
 }
 
-/* As the coordinators do that `up --coordinators` starts. */
-static bool leaves_tasks_to_worker(void)
-{
-    struct words saved = {0};
-    const bool leaves = home_is_replica() &&
-                        saved_options_read(HOME_POOL, &saved, &(struct error){0}) &&
-                        words_contain(&saved, "--slots=0");
-    words_free(&saved);
-    return leaves;
-}
-
-/* Starts one of several coordinators with its saved options. Only a newcomer takes those given. */
+/* Starts one of several coordinators. A newcomer's first option is --join. */
 static int replicate(size_t count, char *const *argv)
 {
     if (home_find_daemon(HOME_POOL))
         return console_print_format(REMOTE_RUNNING);
-    if (home_is_replica())
-        return command_serve(1, (char *[]){"--detach", NULL});
-    if (count)
+    if (home_is_replica() || (count && text_begins(argv[0], "--join")))
         return command_serve(count, argv);
     console_say("it no longer has the pool's ledger");
     return CONSOLE_FAILED;
@@ -104,8 +91,8 @@ static int join(size_t count, char *const *argv)
     struct error error;
     if (!token_parse(text ? text : "", &token, &error))
         return console_fail(&error);
-    const bool coordinating = home_find_daemon(HOME_POOL) &&
-                              compare(HOME_POOL, &token) != OTHER_POOL && !leaves_tasks_to_worker();
+    const bool coordinating =
+        home_find_daemon(HOME_POOL) && compare(HOME_POOL, &token) != OTHER_POOL;
     const enum kinship kinship = compare(HOME_HOST, &token);
     words_free(&token.addresses);
     const bool working = home_find_daemon(HOME_HOST);

@@ -158,6 +158,9 @@ static const char *steer_node(struct coordinator *coordinator, const Wire__Steer
         if (steer->node_id ? member->node != steer->node_id
                            : strcmp(member->hello->name, steer->node) != 0)
             continue;
+        if (member->node == COORDINATOR_NODE && !steer->node_id &&
+            member_find_own_worker(coordinator))
+            continue;
         if (member->node == COORDINATOR_NODE && steer->action == WIRE__STEER__ACTION__DISMISS_NODE)
             return "that node is the coordinator";
         steer_member(coordinator, member, steer->action);
