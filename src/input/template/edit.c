@@ -105,6 +105,9 @@ static bool parse_pattern(const struct pattern_form *form, const char *rest, str
 {
     const bool replaces = form->kind == EDIT_REPLACE;
     const size_t size = strcspn(rest, replaces ? "/" : "");
+    /* As in GNU parallel, {^^}, {,,} and {%%} leave the value as it is. */
+    if (size == 0 && !replaces && form->prefix[1] && form->prefix[0] != '#')
+        *edit = edit_new((struct edit){.kind = EDIT_SLICE, .size = SIZE_MAX});
     if (size == 0 || (replaces && rest[size] != '/'))
         return true;
     char *source = alloc_format("%s(?:%.*s)%s", form->before, (int)size, rest, form->after);
