@@ -39,6 +39,8 @@ if(raft_FOUND)
   add_test(NAME coordinators_revoked COMMAND muster-sim coordinators --seeds 1022800)
   # The best log is on a coordinator whose term is far behind.
   add_test(NAME coordinators_behind COMMAND muster-sim coordinators --seeds 2062935)
+  # The pool is recovered on a revoked coordinator, and its only member comes back.
+  add_test(NAME coordinators_rival COMMAND muster-sim coordinators --seeds 5024762)
   set_tests_properties(coordinators PROPERTIES TIMEOUT 300)
 else()
   muster_skip(coordinators "libraft is missing")

@@ -3,6 +3,7 @@
 #include "wire/proto.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     KNOCK_TICKS = 3,
@@ -117,7 +118,8 @@ void replica_tick(struct replica *replica)
     replica_members_steer(replica);
     replica_settle(replica);
     if (replica->ticks++ % KNOCK_TICKS == 0 &&
-        (!replica_leader(replica) || replica_lacks_room(replica))) {
+        (!replica_leader(replica) || replica_lacks_room(replica) ||
+         replica->self.former_addresses[0])) {
         Wire__ReplicaMessage knock = replica_knock(replica);
         replica_send(replica, REPLICA_EVERYONE, &knock);
     }
@@ -169,8 +171,40 @@ static bool check_disk(const struct replica *replica, struct error *error)
            fail(error, "this coordinator has not yet got the pool's ledger");
 }
 
+static void add_words(const char *text, struct words *words)
+{
+    for (size_t size; *text; text += size + (text[size] == ' ')) {
+        size = strcspn(text, " ");
+        char *word = alloc_bytes(text, size);
+        if (!words_contain(words, word))
+            words_add(words, word);
+        free(word);
+    }
+}
+
+void replica_add_former_addresses(const struct replica *replica, struct words *addresses)
+{
+    add_words(replica->self.former_addresses, addresses);
+}
+
+/* raft_recover() writes them to the log. */
+static void note_former_addresses(struct replica *replica)
+{
+    const struct words *known = replica->options.known_addresses;
+    struct words own = {0};
+    struct buffer text = {0};
+    add_words(replica->options.description, &own);
+    for (size_t i = 0; i < known->count; i++)
+        if (!words_contain(&own, known->items[i]))
+            buffer_format(&text, "%s ", known->items[i]);
+    words_free(&own);
+    free(replica->self.former_addresses);
+    replica->self.former_addresses = buffer_take(&text);
+}
+
 static int recover(struct replica *replica)
 {
+    note_former_addresses(replica);
     struct raft_configuration alone;
     raft_configuration_init(&alone);
     int status =

@@ -8,6 +8,7 @@
  * new one from the disk, so losing the lead and crashing are one case. */
 #pragma once
 
+#include "base/words.h"
 #include "ledger/sql.h"
 #include "wire/replica.pb-c.h"
 
@@ -59,6 +60,7 @@ struct replica_options {
     uint64_t snapshot_bytes;
     /* Unless 0, it becomes the pool's only coordinator, in at least this generation. */
     uint64_t recover_as;
+    const struct words *known_addresses; /* of the pool's coordinators, read at the opening */
     struct replica_hooks hooks;
 };
 
@@ -101,6 +103,9 @@ bool replica_hand_over(struct replica *replica);
 bool replica_leads(const struct replica *replica);
 /* Until that time nobody else can lead. 0 unless replica_leads(). */
 uint64_t replica_lease_ms(const struct replica *replica);
+/* Adds where the coordinators were that it has recovered the pool without. It must keep links
+ * there, since one that no longer counts it as a member would never call. */
+void replica_add_former_addresses(const struct replica *replica, struct words *addresses);
 /* The leader that it has lately heard, or 0. */
 uint64_t replica_leader(const struct replica *replica);
 /* Whether this leader, or every majority that it could use, lacks room for new work. */

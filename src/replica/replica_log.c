@@ -13,11 +13,12 @@ void replica_log_create(struct sql *sql, uint64_t id, const char *name, uint64_t
 {
     sql_script(sql, "PRAGMA user_version = 1;"
                     "CREATE TABLE self (id INTEGER, name TEXT, generation INTEGER, term INTEGER,"
-                    " vote INTEGER, dismissal TEXT, snapshot BLOB, last_index INTEGER);"
+                    " vote INTEGER, dismissal TEXT, snapshot BLOB, last_index INTEGER,"
+                    " former_addresses TEXT);"
                     "CREATE TABLE entry (number INTEGER PRIMARY KEY, term INTEGER, type INTEGER,"
                     " data BLOB)");
     sql_run(
-        sql, "INSERT INTO self VALUES (?, ?, ?, ?, 0, '', NULL, 0)",
+        sql, "INSERT INTO self VALUES (?, ?, ?, ?, 0, '', NULL, 0, '')",
         SQL_WITH(SQL_INT(id), SQL_TEXT(name), SQL_INT(generation), SQL_INT(description != NULL)));
     if (!description)
         return;
@@ -38,27 +39,33 @@ bool replica_log_read_self(struct sql *sql, struct replica_log_self *self, struc
     *self = (struct replica_log_self){0};
     if (sql_number(sql, "PRAGMA user_version", NULL) > FORMAT)
         return fail(error, "%s is from a newer version of Muster", sql->name);
-    sqlite3_stmt *row =
-        sql_query(sql, "SELECT id, name, generation, term, vote, dismissal FROM self", NULL);
+    sqlite3_stmt *row = sql_query(
+        sql, "SELECT id, name, generation, term, vote, dismissal, former_addresses FROM self",
+        NULL);
     if (sql_row(sql, row))
-        *self = (struct replica_log_self){sql_column(row, 0), sql_column_copy(row, 1, NULL),
-                                          sql_column(row, 2), sql_column(row, 3),
-                                          sql_column(row, 4), sql_column_copy(row, 5, NULL)};
+        *self =
+            (struct replica_log_self){sql_column(row, 0),           sql_column_copy(row, 1, NULL),
+                                      sql_column(row, 2),           sql_column(row, 3),
+                                      sql_column(row, 4),           sql_column_copy(row, 5, NULL),
+                                      sql_column_copy(row, 6, NULL)};
     sqlite3_reset(row);
     return sql_check(sql, error) && (self->id || fail(error, "%s is damaged", sql->name));
 }
 
 void replica_log_write_self(struct sql *sql, const struct replica_log_self *self)
 {
-    sql_run(sql, "UPDATE self SET generation = ?, term = ?, vote = ?, dismissal = ?",
-            SQL_WITH(SQL_INT(self->generation), SQL_INT(self->term), SQL_INT(self->vote),
-                     SQL_TEXT(self->dismissal)));
+    sql_run(
+        sql,
+        "UPDATE self SET generation = ?, term = ?, vote = ?, dismissal = ?, former_addresses = ?",
+        SQL_WITH(SQL_INT(self->generation), SQL_INT(self->term), SQL_INT(self->vote),
+                 SQL_TEXT(self->dismissal), SQL_TEXT(self->former_addresses)));
 }
 
 void replica_log_self_free(struct replica_log_self *self)
 {
     free(self->name);
     free(self->dismissal);
+    free(self->former_addresses);
     *self = (struct replica_log_self){0};
 }
 

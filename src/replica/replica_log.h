@@ -15,7 +15,8 @@ struct replica_log_self {
     uint64_t generation;
     uint64_t term;
     uint64_t vote;
-    char *dismissal; /* empty unless the pool has gone on without it */
+    char *dismissal;        /* empty unless the pool has gone on without it */
+    char *former_addresses; /* of those that it has recovered the pool without; a blank ends each */
 };
 
 /* With a description it founds a pool, whose ledger must then count as applied up to

@@ -289,3 +289,19 @@ revoked() {
     eventually coordinators_are b hub
     eventually muster users --json | holds 'length == 2'
 }
+
+@test "a recovered pool stops a former coordinator that no longer knows of the survivor" {
+    three_coordinators
+    halt c
+    eventually muster revoke c
+    eventually muster revoke b
+    eventually coordinators_are a
+    halt a
+    coordinator c --recover
+    eventually bounded env MUSTER_HOME="$BATS_TEST_TMPDIR/c" muster nodes
+    # It must remember them after a restart too.
+    halt c
+    coordinator c
+    coordinator a
+    eventually grep -q 'has recovered the pool without this one' a.log
+}

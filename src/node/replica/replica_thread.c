@@ -86,6 +86,7 @@ static void dial_members(struct replica_thread *self)
     for (size_t i = 0; !(own && own->votes) && i < known->count; i++)
         if (!words_contain(&addresses, known->items[i]))
             words_add(&addresses, known->items[i]);
+    replica_add_former_addresses(self->replica, &addresses);
     replica_links_dial(self->links, &addresses);
     words_free(&addresses);
 }
@@ -448,6 +449,7 @@ static bool open_replica(struct replica_thread *self, struct error *error)
         .snapshot_bytes = SNAPSHOT_BYTES,
         /* So that of two survivors that both recover, the later holds. */
         .recover_as = parts->recovers ? clock_unix_us() / 1000 : 0,
+        .known_addresses = &parts->authority->addresses,
         .hooks = {self, now_ms, draw, on_send, on_apply, on_fetch, on_copy, on_elected, on_ended}};
     return sql_check(&parts->ledger->sql, error) &&
            local_db_open(&self->log, parts->log_path, "PRAGMA synchronous = FULL", error) &&

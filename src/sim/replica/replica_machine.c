@@ -345,6 +345,9 @@ void machine_start(struct machine *machine, bool recovers)
 {
     struct trial *trial = machine->trial;
     trial_say(trial, "%s starts", machine->name);
+    struct words known = {0};
+    for (EACH_MACHINE(other, trial))
+        words_add(&known, other->name);
     struct error error;
     machine->replica = replica_open(
         &(struct replica_options){.log = &machine->log,
@@ -353,9 +356,11 @@ void machine_start(struct machine *machine, bool recovers)
                                   .snapshot_commits = trial->snapshot_commits,
                                   .snapshot_bytes = UINT64_MAX,
                                   .recover_as = recovers,
+                                  .known_addresses = &known,
                                   .hooks = {machine, now_ms, draw, on_send, on_apply, on_fetch,
                                             on_copy, on_elected, on_ended}},
         &error);
+    words_free(&known);
     if (machine->replica)
         schedule(machine, rng_between(&trial->rng, 0, REPLICA_TICK_MS),
                  (struct happening){.act = tick});

@@ -48,11 +48,6 @@ void trial_fail(struct trial *trial, const char *format, ...)
     trial->failed = true;
 }
 
-#define EACH_MACHINE(each, trial)                                                                  \
-    struct machine *each = (trial)->machines + 1;                                                  \
-    (each) <= (trial)->machines + (trial)->machine_count;                                          \
-    (each)++
-
 static uint64_t term_of(struct machine *machine)
 {
     return sql_number(&machine->log, "SELECT term FROM self", NULL);

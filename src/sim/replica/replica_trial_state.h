@@ -104,3 +104,8 @@ void machine_set_roll(struct machine *machine);
 void machine_propose(struct machine *machine, uint64_t result, uint64_t job);
 /* After each call of its replica. */
 void machine_settle(struct machine *machine);
+
+#define EACH_MACHINE(each, trial)                                                                  \
+    struct machine *each = (trial)->machines + 1;                                                  \
+    (each) <= (trial)->machines + (trial)->machine_count;                                          \
+    (each)++
